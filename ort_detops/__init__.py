@@ -1,0 +1,1 @@
+"""Detection operators for ONNX Runtime."""
