@@ -7,3 +7,7 @@ class DetopsError(Exception):
 
 class BuildError(DetopsError, ValueError):
     """A graph was given a wrong attribute, type or shape."""
+
+
+class InputError(DetopsError, ValueError):
+    """A kernel refused the arrays of a NumPy call."""

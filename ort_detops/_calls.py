@@ -1,0 +1,139 @@
+"""What the generated builders and NumPy calls do with their arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+import onnx_ir as ir
+from numpy.typing import NDArray
+
+from ort_detops.domain import DOMAIN, OPS
+from ort_detops.domain.checking import Call, TensorType, checked_attrs
+from ort_detops.domain.declaration import FLOAT, INDEX, Attr, Input, Op
+from ort_detops.errors import BuildError, InputError
+from ort_detops.graph import Graph
+from ort_detops.session import open_session
+
+if TYPE_CHECKING:
+    import onnxruntime
+
+_T = TypeVar("_T")
+
+
+def add_node(g: Graph, op_name: str, operands: Mapping[str, Any], attrs: Mapping[str, Any]) -> list[Any]:
+    """Add a checked node. Returns a value, or a list of them, for each declared output."""
+    op = OPS[op_name]
+    if not isinstance(g, Graph):
+        raise BuildError(f"{op.builder_name}: the first argument must be a Graph, got {type(g).__name__}")
+    attrs = checked_attrs(op, attrs)
+    operands = _map_inputs(op, operands, lambda s, x: x if isinstance(x, ir.Value) else _as_array(op, s, x))
+    types = Call(op, _map_inputs(op, operands, lambda _, x: _type_of(x)), attrs).outputs(g.unique_name)
+    values = _map_inputs(op, operands, lambda _, x: x if isinstance(x, ir.Value) else g.constant(x))
+    # Defaults are left out, so that a file needs a newer library only if it uses something newer.
+    attributes = {a.name: _as_attribute(a, attrs[a.name]) for a in op.attrs if attrs[a.name] != a.default}
+    flat_types = [item for group in types for item in group]
+    node = g.new_node(DOMAIN, op.name, _flatten(op.node_inputs, values), attributes, len(flat_types))
+    g.body.append(node)
+    for value, (dtype, shape) in zip(node.outputs, flat_types, strict=True):
+        value.type = None if dtype is None else ir.TensorType(ir.DataType.from_numpy(np.dtype(dtype)))
+        value.shape = None if shape is None else ir.Shape(shape)
+    return _group_outputs(op, node.outputs)
+
+
+def run_kernel(op_name: str, operands: Mapping[str, Any], attrs: Mapping[str, Any]) -> list[Any]:
+    """Run one op on arrays. Returns an array, or a list of them, for each declared output."""
+    op = OPS[op_name]
+    arrays = _map_inputs(op, operands, lambda spec, x: _as_array(op, spec, x))
+    types = _map_inputs(op, arrays, lambda _, x: TensorType(x.dtype.name, (None,) * x.ndim))
+    signature = tuple(tuple(item) if isinstance(item, list) else item for item in types.values())
+    session = _session_for(op_name, signature, tuple(checked_attrs(op, attrs).items()))
+    given = [array for array in _flatten(op.inputs, arrays) if array is not None]
+    feeds = {item.name: array for item, array in zip(session.get_inputs(), given, strict=True)}
+
+    from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
+
+    try:
+        return _group_outputs(op, session.run(None, feeds))
+    except InvalidArgument as error:
+        raise InputError(f"{op.builder_name}: {str(error).rpartition(f'{op.name}: ')[2]}") from None
+
+
+@lru_cache(maxsize=128)
+def _session_for(
+    op_name: str, signature: tuple[Any, ...], attrs: tuple[tuple[str, Any], ...]
+) -> onnxruntime.InferenceSession:
+    op, g = OPS[op_name], Graph()
+    types = {spec.name: item for spec, item in zip(op.inputs, signature, strict=True)}
+    inputs = _map_inputs(op, types, lambda spec, x: g.input(g.unique_name(spec.name), x.dtype, x.shape))
+    for result in add_node(g, op_name, inputs, dict(attrs)):
+        for value in result if isinstance(result, list) else [result]:
+            g.output(g.unique_name("out"), value)
+    # One thread means no pool, which a data loader's forked workers could not use.
+    return open_session(g.model(), threads=1, options=_quiet_options())
+
+
+def _quiet_options() -> onnxruntime.SessionOptions:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4  # A refused input is raised; it need not be logged too.
+    options.enable_cpu_mem_arena = False  # Cached sessions would each hold on to their peak.
+    return options
+
+
+def _map_inputs(op: Op, given: Mapping[str, Any], convert: Callable[[Input, Any], Any]) -> dict[str, Any]:
+    converted: dict[str, Any] = {}
+    for spec in op.inputs:
+        item = given[spec.name]
+        if not spec.is_list:
+            converted[spec.name] = None if item is None else convert(spec, item)
+        elif isinstance(item, Sequence | np.ndarray):
+            converted[spec.name] = [convert(spec, element) for element in item]
+        else:
+            raise BuildError(f"{op.builder_name}: {spec.name} must be a list of tensors, one for each level")
+    return converted
+
+
+def _flatten(specs: Sequence[Input], given: Mapping[str, Any]) -> list[Any]:
+    return [item for spec in specs for item in (given[spec.name] if spec.is_list else [given[spec.name]])]
+
+
+def _group_outputs(op: Op, flat: Sequence[_T]) -> list[Any]:
+    return [list(flat[i:]) if spec.list_length else flat[i] for i, spec in enumerate(op.outputs)]
+
+
+def _as_array(op: Op, spec: Input, data: Any) -> NDArray[Any]:
+    """Python's numbers and NumPy's default float64 take the input's type. Other types stay, to be checked."""
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise BuildError(f"{op.builder_name}: {spec.name} is not an array: {error}") from None
+    is_python_data = not hasattr(data, "dtype")
+    if spec.types is INDEX:
+        return array.astype(np.int64) if is_python_data and array.size == 0 else array
+    if array.dtype == np.float64 or (spec.types is FLOAT and is_python_data and array.dtype.kind == "i"):
+        return array.astype(np.float32)
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def _type_of(tensor: ir.Value | NDArray[Any]) -> TensorType:
+    if isinstance(tensor, np.ndarray):
+        return TensorType(tensor.dtype.name, tensor.shape)
+    dtype = None if tensor.dtype is None else tensor.dtype.numpy().name
+    if tensor.shape is None:
+        return TensorType(dtype, None)
+    # Some exporters write -1 for a dynamic size.
+    return TensorType(
+        dtype, tuple((d if d >= 0 else None) if isinstance(d, int) else d.value for d in tensor.shape)
+    )
+
+
+def _as_attribute(attr: Attr, value: Any) -> ir.Attr:
+    if isinstance(attr.kind, tuple):
+        return ir.AttrString(attr.name, value)
+    if attr.kind is float:
+        return ir.AttrFloat32s(attr.name, value) if attr.is_list else ir.AttrFloat32(attr.name, value)
+    return ir.AttrInt64s(attr.name, value) if attr.is_list else ir.AttrInt64(attr.name, int(value))

@@ -1,0 +1,9 @@
+"""The `ai.detops` domain. Each op is declared once, here; `tools/generate.py` derives the rest."""
+
+from ort_detops.domain import boxes, maps, pooling, priors, proposals, suppression, targets  # noqa: F401
+from ort_detops.domain.declaration import OPS
+
+DOMAIN = "ai.detops"
+DOMAIN_VERSION = 1  # Never changes: ONNX Runtime resolves versions unreliably, so ops are versioned by name.
+
+__all__ = ["DOMAIN", "DOMAIN_VERSION", "OPS"]

@@ -1,0 +1,129 @@
+"""Ops that cut a fixed-size grid of features out of each box."""
+
+from ort_detops.domain.declaration import FLOAT, INT64, SAME, Attr, Input, Output, Rule, counts_of, op
+from ort_detops.domain.proposals import LevelRouting
+
+
+class _Bins:
+    pooled_height = Attr(int, "Rows of the grid.", min=1, max=1024)
+    pooled_width = Attr(int, "Columns of the grid.", min=1, max=1024)
+
+
+class _Pooling(_Bins):
+    x = Input(FLOAT, "N C H W", "Feature maps.")
+    boxes = Input(FLOAT, "R 4", "In image pixels, grouped by image.")
+    counts = counts_of("boxes")
+
+    spatial_scale = Attr(float, "Cells of the map per image pixel.", default=1.0, positive=True)
+
+
+class _Sampling:
+    sampling_ratio = Attr(int, "Samples along a bin's side; 0 adapts to the box.", default=0, min=0, max=4096)
+    aligned = Attr(bool, "Move scaled boxes back by half a cell.", default=True)
+
+
+@op
+class RoiAlign(_Pooling, _Sampling):
+    """Average bilinear samples of each box onto a grid.
+
+        x1' = x1 * spatial_scale - (0.5 if aligned else 0)
+        w = x2' - x1', raised to 1 unless aligned
+        g = sampling_ratio, or else min(ceil(w / pooled_width), 4096)
+        sample i of bin p lies at x1' + w / pooled_width * (p + (i + 0.5) / g)
+
+    A sample outside [-1, W] counts as 0; any other is clamped to the map. A box gives zeros if a scaled
+    coordinate or side is NaN or infinite, or if `g <= 0`, as for an inverted box with `aligned`.
+    """
+
+    out = Output(SAME, "R C pooled_height pooled_width", "One grid per box.")
+
+    example = """
+        >>> x = np.arange(16.0).reshape(1, 1, 4, 4)
+        >>> roi_align(x, [[0, 0, 4, 4]], pooled_height=2, pooled_width=2)[0, 0]
+        array([[ 2.5,  4.5],
+               [10.5, 12.5]], dtype=float32)
+    """
+
+
+@op
+class MultiLevelRoiAlign(_Bins, _Sampling, LevelRouting):
+    """Pool each box from the pyramid level that suits its size.
+
+    This is DistributeFpnProposals, a RoiAlign per level, and the rows put back in order, in one step. The
+    maps are the levels from `min_level` up.
+    """
+
+    maps = Input(FLOAT, "N C H_l W_l", "Feature maps, finest first.", is_list=True)
+    boxes = _Pooling.boxes
+    counts = _Pooling.counts
+
+    out = Output(SAME, "R C pooled_height pooled_width", "One grid per box, in the order of `boxes`.")
+
+    spatial_scales = Attr(float, "Cells per image pixel, for each map.", is_list=True, positive=True)
+
+    scale_per_map = Rule(
+        "len(spatial_scales) == len(maps)", "spatial_scales must have one value for each of maps"
+    )
+
+    example = """
+        >>> maps = [np.full((1, 1, 64, 64), 2.0), np.full((1, 1, 32, 32), 3.0)]
+        >>> multi_level_roi_align(
+        ...     maps, [[0, 0, 200, 200], [8, 8, 40, 40]],
+        ...     spatial_scales=[1 / 4, 1 / 8], pooled_height=1, pooled_width=1,
+        ... ).ravel().round(3)
+        array([3., 2.], dtype=float32)
+    """
+
+
+@op
+class RoiPool(_Pooling):
+    """Take the maximum of each bin of each box.
+
+        a = round(x1 * spatial_scale)  b = round(x2 * spatial_scale)
+        bin = max(b - a + 1, 1) / pooled_width
+        bin p covers columns a + floor(p * bin) to a + ceil((p + 1) * bin), exclusive
+
+    Bins are clamped to the map. The maximum starts from the lowest finite float and skips NaN; the first
+    cell wins a tie. An empty bin gives 0 and index -1, as do all bins of a box with a NaN or infinite
+    scaled coordinate.
+    """
+
+    out = Output(SAME, "R C pooled_height pooled_width", "One grid per box.")
+    argmax = Output(INT64, "R C pooled_height pooled_width", "y * W + x of each maximum.", optional=True)
+
+    example = """
+        >>> x = np.arange(16.0).reshape(1, 1, 4, 4)
+        >>> roi_pool(x, [[0, 0, 3, 3]], pooled_height=2, pooled_width=2).out[0, 0]
+        array([[ 5.,  7.],
+               [13., 15.]], dtype=float32)
+    """
+
+
+@op
+class PsroiPool(_Pooling):
+    """Average each bin of each box in a channel of its own, as R-FCN does.
+
+        a = round(x1) * spatial_scale  b = (round(x2) + 1) * spatial_scale
+        bin = max(b - a, 0.1) / pooled_width
+        bin p covers columns floor(p * bin + a) to ceil((p + 1) * bin + a), exclusive
+
+    Bin (i, j) of output channel k reads channel `(k * pooled_height + i) * pooled_width + j`. Bins are
+    clamped to the map. An empty bin gives 0, as do all bins of a box with a NaN or infinite scaled
+    coordinate.
+    """
+
+    out = Output(SAME, "R output_channels pooled_height pooled_width", "One grid per box.")
+
+    output_channels = Attr(int, "Channels of the result.", min=1)
+
+    channel_per_bin = Rule(
+        "C == output_channels * pooled_height * pooled_width",
+        "x must have output_channels * pooled_height * pooled_width channels",
+    )
+
+    example = """
+        >>> x = np.arange(16.0).reshape(1, 4, 2, 2)
+        >>> psroi_pool(x, [[0, 0, 1, 1]], output_channels=1, pooled_height=2, pooled_width=2)[0, 0]
+        array([[ 0.,  5.],
+               [10., 15.]], dtype=float32)
+    """

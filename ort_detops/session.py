@@ -1,0 +1,66 @@
+"""Opening ONNX Runtime sessions with the op library loaded."""
+
+from __future__ import annotations
+
+import os
+import sys
+import weakref
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from ort_detops.errors import DetopsError
+from ort_detops.files import installed_path
+
+if TYPE_CHECKING:
+    import onnx
+    import onnxruntime
+
+_LIBRARY_FILE = {"win32": "ort_detops.dll", "darwin": "libort_detops.dylib"}.get(
+    sys.platform, "libort_detops.so"
+)
+_registered: weakref.WeakSet[onnxruntime.SessionOptions] = weakref.WeakSet()
+
+
+def get_library_path() -> str:
+    """The op library, for `SessionOptions.register_custom_ops_library`.
+
+    The environment variable ORT_DETOPS_LIBRARY names another build to use.
+    """
+    path = Path(os.environ.get("ORT_DETOPS_LIBRARY") or installed_path(f"lib/{_LIBRARY_FILE}"))
+    if not path.is_file():
+        raise DetopsError(f"the op library {path} is missing; reinstall ort-detops or fix ORT_DETOPS_LIBRARY")
+    return str(path.absolute())
+
+
+def open_session(
+    model: str | os.PathLike[str] | bytes | onnx.ModelProto,
+    *,
+    device: Literal["cpu", "cuda"] = "cpu",
+    threads: int | None = None,
+    options: onnxruntime.SessionOptions | None = None,
+) -> onnxruntime.InferenceSession:
+    """Open a model that uses `ai.detops`.
+
+    `threads` is the size of the runtime's pool; by default it has one thread per core. `options` gets the
+    library and `threads` set on it, and can be passed again for another model.
+    """
+    try:
+        import onnxruntime
+    except ModuleNotFoundError:
+        raise DetopsError("ONNX Runtime is not installed; install onnxruntime or onnxruntime-gpu") from None
+
+    if device != "cpu":
+        raise DetopsError(f"device must be 'cpu', got {device!r}: this build has no CUDA kernels")
+    options = options or onnxruntime.SessionOptions()
+    if threads is not None:
+        if threads < 1:
+            raise DetopsError(f"threads must be at least 1, got {threads}")
+        options.intra_op_num_threads = threads
+    if options not in _registered:  # The runtime refuses a second registration.
+        options.register_custom_ops_library(get_library_path())
+        _registered.add(options)
+    if isinstance(model, str | os.PathLike):
+        source: str | bytes = os.fspath(model)
+    else:
+        source = model if isinstance(model, bytes) else model.SerializeToString()
+    return onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
