@@ -64,9 +64,7 @@ class Graph:
 
     def unique_name(self, stem: str) -> str:
         """A name for a value, node or dimension that nothing else in the model has."""
-        name = next(name for n in self._serial if (name := f"{stem}_{n}") not in self._taken)
-        self._taken.add(name)
-        return name
+        return next(name for n in self._serial if (name := f"{stem}__{n}") not in self._taken)
 
     def value(self, name: str) -> Value:
         """The input, constant or node output of this name."""
@@ -91,7 +89,7 @@ class Graph:
         array = np.asarray(data, dtype)
         if dtype is None and array.dtype == np.float64 and not isinstance(data, np.ndarray | np.generic):
             array = array.astype(np.float32)
-        name = self.unique_name("constant")
+        name = self._claim(self.unique_name("constant"))
         tensor = ir.Tensor(array, name=name)
         value = ir.val(name, tensor.dtype, ir.Shape(array.shape), const_value=tensor)
         self.body.register_initializer(value)
@@ -128,7 +126,7 @@ class Graph:
                 continue
             if key in schema.attributes:
                 content = argument.body if isinstance(argument, Graph) else argument
-                kind = ir.AttributeType(int(schema.attributes[key].type))
+                kind = ir.AttributeType(schema.attributes[key].type.value)
                 attributes[key] = ir.convenience.convert_attribute(key, content, kind)
             elif key in slots:
                 operands += [None] * (slots.index(key) + 1 - len(operands))
@@ -158,7 +156,7 @@ class Graph:
             inputs.pop()
         if domain == DOMAIN:
             self.ir_model.opset_imports[DOMAIN] = DOMAIN_VERSION
-        results = [ir.Value(name=self.unique_name(op_type.lower())) for _ in range(outputs)]
+        results = [ir.Value(name=self._claim(self.unique_name(op_type.lower()))) for _ in range(outputs)]
         return ir.Node(domain, op_type, inputs, attributes, outputs=results, name=self.unique_name(op_type))
 
     def model(self) -> onnx.ModelProto:

@@ -18,11 +18,11 @@ class Interpolate:
         r = 0 if out is 1, else (in - 1) / (out - 1) with align_corners,
             else 1 / scale if there is a scale and step_from_scale, else in / out
 
-    | Mode | Output `k` reads from | Using |
+    | Mode | Output `k` reads from | Using, per axis |
     |---|---|---|
     | `nearest` | `trunc(r * k)`; `round(r * k)` with `align_corners` | that cell |
-    | `linear` | `max(r * (k + 0.5) - 0.5, 0)`; `r * k` with `align_corners` or no `half_pixel` | 2 cells per axis |
-    | `cubic` | `r * (k + 0.5) - 0.5`; `r * k` with `align_corners` | 4 cells per axis (Keys, a = -0.75) |
+    | `linear` | `max(r * (k + 0.5) - 0.5, 0)`; `r * k` with `align_corners` or no `half_pixel` | 2 cells |
+    | `cubic` | `r * (k + 0.5) - 0.5`; `r * k` with `align_corners` | 4 cells (Keys, a = -0.75) |
 
     Every index is clamped to the map. The defaults agree with PyTorch's `interpolate`.
     """

@@ -78,8 +78,8 @@ def _function(op: Op, flavour: _Flavour) -> str:
 
 def _docstring(op: Op) -> str:
     def section(title: str, entries: list[str]) -> list[str]:
-        indents = {"initial_indent": " " * 8, "subsequent_indent": " " * 12}
-        return ["", f"    {title}:", *(textwrap.fill(entry, 108, **indents) for entry in entries)]  # type: ignore[arg-type]
+        wrapper = textwrap.TextWrapper(108, initial_indent=" " * 8, subsequent_indent=" " * 12)
+        return ["", f"    {title}:", *map(wrapper.fill, entries)]
 
     arguments = [f"{item.name}: {describe_tensor(op, item)}. {item.doc}" for item in op.inputs]
     arguments += [f"{attr.name}: {attr.doc}" for attr in op.attrs]
