@@ -17,7 +17,7 @@ MAX_BYTES = 1 << 20
 def read_recipe(folder: str | Path) -> Recipe | None:
     """The recipe in the folder's config file, or None if it has no such file.
 
-    Pre-processing that can't be reproduced doesn't stop an export: the recipe then has no steps, and says why.
+    Pre-processing that can't be reproduced doesn't stop an export: the recipe has no steps, and says why.
     """
     found = [path for name in CONFIG_NAMES if (path := Path(folder, name)).is_file()]
     return read_config(found[0]) if found else None

@@ -1,4 +1,4 @@
-"""PaddleDetection's `infer_cfg.yml`, static (0.x) and dynamic (2.x), which is also PaddleX 3's `inference.yml`."""
+"""PaddleDetection's `infer_cfg.yml`, static (0.x) and dynamic (2.x), and PaddleX 3's `inference.yml`."""
 
 from typing import Annotated, Any, Literal
 

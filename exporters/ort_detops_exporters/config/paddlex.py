@@ -103,8 +103,13 @@ class _Padding(Transform):
 
 
 _SHARED: dict[str, type[Transform]] = {"Normalize": _Normalize, "ResizeByShort": _ResizeByShort}
-_VERSION_1 = {**_SHARED, "Padding": _Padding1, "Resize": _Resize1}
-_VERSION_2 = {**_SHARED, "Padding": _Padding, "Resize": _Resize, "ResizeByLong": _ResizeByLong}
+_VERSION_1: dict[str, type[Transform]] = {**_SHARED, "Padding": _Padding1, "Resize": _Resize1}
+_VERSION_2: dict[str, type[Transform]] = {
+    **_SHARED,
+    "Padding": _Padding,
+    "Resize": _Resize,
+    "ResizeByLong": _ResizeByLong,
+}
 
 
 class _Attributes(Section):

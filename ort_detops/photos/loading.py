@@ -1,0 +1,82 @@
+"""Finds photos, and reads each as the upright 8-bit RGB that a viewer shows."""
+
+import io
+import os
+import warnings
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+
+from ort_detops.errors import DetopsError
+
+Pixels = NDArray[np.uint8]
+Photo = str | os.PathLike[str] | Image.Image | Pixels
+
+MAX_PHOTO_SIDE = 32_768
+PICTURE_SUFFIX = ".boxes.jpg"
+
+# Pillow knows more, but hands some of them, such as EPS, to other programs.
+_FORMATS = {"AVIF", "BMP", "GIF", "JPEG", "JPEG2000", "PNG", "PPM", "TIFF", "WEBP"}
+# Listed so that they are reported, not passed over.
+_UNREADABLE_SUFFIXES = {".avif", ".heic", ".heif"}
+
+
+class PhotoError(DetopsError):
+    """One photo could not be read or run. Others may still work."""
+
+
+def find_photos(folder: Path) -> list[Path]:
+    """The photos at any depth below a folder, sorted, without hidden files and our own pictures."""
+    suffixes = {suffix for suffix, name in Image.registered_extensions().items() if name in _FORMATS}
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in suffixes | _UNREADABLE_SUFFIXES
+        and not path.name.endswith(PICTURE_SUFFIX)
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+        and not path.is_dir()
+    )
+
+
+def load_photo(photo: Photo) -> Pixels:
+    """Height x width x 3 RGB pixels of a file, a Pillow image, or an array that already has that form."""
+    if isinstance(photo, np.ndarray):
+        if photo.dtype != np.uint8 or photo.ndim != 3 or photo.shape[2] != 3:
+            raise PhotoError(f"pixels must be uint8, height x width x 3; got {photo.dtype} {photo.shape}")
+        _check_size(photo.shape[1], photo.shape[0])
+        return photo
+    if isinstance(photo, Image.Image):
+        return _upright_rgb(photo)
+    formats = sorted(_FORMATS.intersection(Image.registered_extensions().values()))
+    try:
+        with warnings.catch_warnings(), Path(photo).open("rb") as file:
+            warnings.simplefilter("ignore")  # Odd EXIF data and large sizes are no reason to stop.
+            return _upright_rgb(Image.open(file, formats=formats))
+    except UnidentifiedImageError:
+        raise PhotoError(f"{photo}: not an image in a readable format ({', '.join(formats)})") from None
+    except Exception as error:  # Pillow's decoders raise many kinds on a damaged file.
+        raise PhotoError(f"{photo}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _check_size(width: int, height: int) -> None:
+    if min(width, height) < 1 or max(width, height) > MAX_PHOTO_SIDE:
+        raise PhotoError(f"each side must have 1 to {MAX_PHOTO_SIDE} pixels; got {width} x {height}")
+
+
+def _upright_rgb(image: Image.Image) -> Pixels:
+    _check_size(*image.size)
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white.
+        image = Image.fromarray(np.clip(np.asarray(image) >> 8, 0, 255).astype(np.uint8))
+    elif image.mode == "F" and np.asarray(image).max() <= 1:
+        image = image.point(lambda level: level * 255 + 0.5)
+    elif image.mode == "CMYK" and image.info.get("icc_profile"):
+        inks, screen = io.BytesIO(image.info["icc_profile"]), ImageCms.createProfile("sRGB")
+        with suppress(ImageCms.PyCMSError):  # Viewers pass over a bad profile too.
+            image = ImageCms.profileToProfile(image, inks, screen, outputMode="RGB") or image
+    elif image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))

@@ -1,0 +1,206 @@
+"""A recipe's steps as standard ONNX nodes: one photo's uint8 pixels in, the model's feeds out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ort_detops.graph import Graph, Value
+from ort_detops.photos.resampling import DOUBLE, FLOAT, INT64, resize
+from ort_detops.recipe import Interpolation, Normalize, Pad, RecipeError, Resize, ResizeShort, Step, ToBgr
+
+
+class Feed(NamedTuple):
+    """An input of the model."""
+
+    name: str
+    element_type: int
+    """A member of `onnx.TensorProto.DataType`."""
+    shape: Sequence[int | str | None]
+
+
+@dataclass(frozen=True)
+class Prepared:
+    feeds: dict[str, Value]
+    """A batch of one for each feed."""
+    frame: Value | None
+    """Rows of size, scale and offset, if the model takes only the image and so can't undo the resizing."""
+
+
+def add_preprocessing(g: Graph, pixels: Value, steps: Sequence[Step], feeds: Sequence[Feed]) -> Prepared:
+    """Add the nodes from `pixels` (uint8, height x width x 3, RGB, any size) to each of `feeds`.
+
+    `g` may be a graph of its own, or the model's, whose inputs the results then replace.
+    """
+    target = _image_feed(feeds)
+    channels_first = target.shape[1] == 3
+    sides = target.shape[2:] if channels_first else target.shape[1:3]
+    fixed = [side for side in sides if isinstance(side, int) and side > 0]
+    image = _Image(g, pixels, (fixed[0], fixed[1]) if len(fixed) == 2 else None)
+    for step in _reaching(image.limit, steps):
+        image.apply(step)
+    planes = image.planes() if channels_first else g.op("Transpose", image.planes(), perm=[1, 2, 0])
+    values = {}
+    for feed in feeds:
+        value = g.op("Unsqueeze", planes if feed is target else image.describe(feed), axes=[0])
+        values[feed.name] = g.op("Cast", value, to=feed.element_type)
+    return Prepared(values, image.frame() if len(feeds) == 1 else None)
+
+
+def _image_feed(feeds: Sequence[Feed]) -> Feed:
+    images = [feed for feed in feeds if len(feed.shape) == 4 and 3 in (feed.shape[1], feed.shape[3])]
+    if len(images) != 1:
+        found = ", ".join(f"{feed.name} {list(feed.shape)}" for feed in feeds)
+        raise RecipeError(f"expected one input that takes 3-channel images; the model has {found}")
+    return images[0]
+
+
+def _reaching(size: tuple[int, int] | None, steps: Sequence[Step]) -> list[Step]:
+    """Paddle never checks an image against the size that a graph declares, but ONNX Runtime does."""
+    if size is None:
+        return list(steps)
+    pads = [step.size for step in steps if isinstance(step, Pad)]
+    stretches = [step.size for step in steps if isinstance(step, Resize) and not step.keep_ratio]
+    for made in [*pads, *stretches]:
+        if np.greater(made, size).any() or (made != size and not pads):
+            raise RecipeError(f"the pre-processing makes images of {made}, but the model takes only {size}")
+    if not any(isinstance(step, Resize | ResizeShort) for step in steps):
+        return [Resize(size=size), *steps]
+    return list(steps) if stretches[-1:] == [size] else [*steps, Pad(size=size)]
+
+
+class _Image:
+    """An image part-way through its steps. Sizes, scales and offsets are pairs, y first.
+
+    Swapping and normalising channels commute with resizing, so they wait until the image is small.
+    """
+
+    def __init__(self, g: Graph, pixels: Value, limit: tuple[int, int] | None) -> None:
+        self.g, self.limit = g, limit
+        self.data, self.channels_first, self.eight_bit = pixels, False, True
+        self.swapped = False
+        self.mean: NDArray[Any] = np.zeros(3)
+        self.std: NDArray[Any] = np.ones(3)
+        self.original = self.size = self.resized = self.reported = g.op("Shape", pixels, end=2)
+        self.scale = self.nominal_scale = g.constant(np.ones(2))
+        self.offset = g.constant([0, 0])
+
+    def apply(self, step: Step) -> None:
+        match step:
+            case ToBgr():
+                self.swapped, self.mean, self.std = not self.swapped, self.mean[::-1], self.std[::-1]
+            case Normalize():
+                self.mean, self.std, self.eight_bit = (
+                    self.mean + self.std * step.mean,
+                    self.std * step.std,
+                    False,
+                )
+            case Resize(keep_ratio=False):
+                self._resize(self._ratios(step.size), step.interpolation, whole_pixels=False)
+            case Resize():
+                self._scale(self.g.op("ReduceMin", self._ratios(step.size)), step.interpolation, True)
+            case ResizeShort():
+                self._scale(self._short_side_factor(step), step.interpolation, step.whole_pixels)
+            case Pad():
+                self._pad(step)
+
+    def planes(self) -> Value:
+        """Float, 3 x height x width, with every step so far done."""
+        g, data = self.g, self.data
+        if not self.channels_first:
+            data = g.op("Cast", g.op("Transpose", data, perm=[2, 0, 1]), to=FLOAT)
+        if self.swapped:
+            data = g.op("Gather", data, [2, 1, 0])
+        if self.mean.any():
+            data = g.op("Sub", data, _per_channel(self.mean))
+        if (self.std != 1).any():
+            data = g.op("Div", data, _per_channel(self.std))
+        self.data, self.channels_first, self.swapped = data, True, False
+        self.mean, self.std = np.zeros(3), np.ones(3)
+        return data
+
+    def describe(self, feed: Feed) -> Value:
+        """What Paddle's toolkits put in a feed of this name and width."""
+        g = self.g
+        match feed.name, feed.shape[-1] if len(feed.shape) == 2 else None:
+            case "im_size", 2:
+                return self.original
+            case "im_shape", 2:
+                return self.resized
+            case "im_shape", 3:
+                return g.op("Concat", self.original, [1], axis=0)
+            case "im_info", 3:
+                return g.op(
+                    "Concat", self._real(self.reported), g.op("Gather", self.nominal_scale, [1]), axis=0
+                )
+            case "scale_factor", 2:
+                return self.scale
+            case "scale_factor", 4:
+                return g.op("Gather", self.scale, [1, 0, 1, 0])
+        raise RecipeError(
+            f"can't tell what the model's input {feed.name!r} {list(feed.shape)} holds; beside the image, "
+            "photos supply im_shape, im_info, im_size and scale_factor"
+        )
+
+    def frame(self) -> Value:
+        rows = self.g.op("Concat", self._real(self.size), self.scale, self._real(self.offset), axis=0)
+        return self.g.op("Reshape", rows, [3, 2])
+
+    def _real(self, value: Value) -> Value:
+        return self.g.op("Cast", value, to=DOUBLE)
+
+    def _ratios(self, size: tuple[int, int]) -> Value:
+        return self.g.op("Div", size, self._real(self.size))
+
+    def _short_side_factor(self, step: ResizeShort) -> Value:
+        g, sides = self.g, self._real(self.size)
+        factor, long_side = g.op("Div", step.short, g.op("ReduceMin", sides)), g.op("ReduceMax", sides)
+        too_long = g.op("Greater", g.op("Round", g.op("Mul", factor, long_side)), step.longest)
+        return g.op(
+            "Gather",
+            g.op("Concat", factor, g.op("Div", step.longest, long_side), axis=0),
+            g.op("Cast", too_long, to=INT64),
+        )
+
+    def _scale(self, factor: Value, method: Interpolation, whole_pixels: bool) -> None:
+        if self.limit:
+            factor = self.g.op("Min", factor, self.g.op("ReduceMin", self._ratios(self.limit)))
+        self._resize(self.g.op("Expand", factor, [2]), method, whole_pixels)
+
+    def _resize(self, scale: Value, method: Interpolation, whole_pixels: bool) -> None:
+        g, old = self.g, self._real(self.size)
+        new = g.op("Max", g.op("Round", g.op("Mul", old, scale)), 1.0)
+        self.nominal_scale = g.op("Mul", self.nominal_scale, scale)
+        scale = g.op("Div", new, old) if whole_pixels else scale
+        self.scale = g.op("Mul", self.scale, scale)
+        self.size = self.resized = self.reported = g.op("Cast", new, to=INT64)
+        source = g.op("Transpose", self.data, perm=[1, 2, 0]) if self.channels_first else self.data
+        self.data, self.channels_first = resize(g, source, self.size, scale, method), True
+        if self.eight_bit:
+            self.data = g.op("Clip", g.op("Round", self.data), 0.0, 255.0)
+
+    def _pad(self, step: Pad) -> None:
+        g = self.g
+        least = g.op(
+            "Add", g.op("Max", g.op("Add", self.size, int(step.centred)), step.size), step.multiple - 1
+        )
+        new = g.op("Mul", g.op("Div", least, step.multiple), step.multiple)
+        if self.limit:
+            new = g.op("Max", g.op("Min", new, self.limit), self.size)
+        extra = g.op("Sub", new, self.size)
+        before = g.op("Div", g.op("Add", extra, 1), 2) if step.centred else g.constant([0, 0])
+        pads = g.op("Concat", [0], before, [0], g.op("Sub", extra, before), axis=0)
+        if len(set(step.fill)) == 1:
+            self.data = g.op("Pad", self.planes(), pads, step.fill[0])
+        else:
+            fill = _per_channel(step.fill)
+            self.data = g.op("Add", g.op("Pad", g.op("Sub", self.planes(), fill), pads), fill)
+        self.size, self.offset, self.eight_bit = new, g.op("Add", self.offset, before), False
+        if step.in_im_info:
+            self.reported = new
+
+
+def _per_channel(values: Sequence[float] | NDArray[Any]) -> NDArray[np.float32]:
+    return np.array(values, np.float32).reshape(3, 1, 1)

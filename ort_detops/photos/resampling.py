@@ -1,0 +1,98 @@
+"""OpenCV's and Pillow's image resizing, as standard ONNX nodes.
+
+ONNX's Resize lacks their area and Lanczos filters, rounds sizes down, and wants the whole photo as floats.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+from onnx import TensorProto
+
+from ort_detops.graph import Graph, Value
+from ort_detops.recipe import Interpolation
+
+FLOAT, DOUBLE, INT64 = TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.INT64
+
+
+def _triangle(g: Graph, distance: Value) -> Value:
+    return g.op("Relu", g.op("Sub", 1.0, distance))
+
+
+def _cubic(g: Graph, distance: Value, a: float) -> Value:
+    def polynomial(first: float, *others: float) -> Value:
+        total = g.constant(first)
+        for coefficient in others:
+            total = g.op("Add", g.op("Mul", total, distance), coefficient)
+        return total
+
+    distance = g.op("Min", distance, 2.0)
+    near, far = polynomial(a + 2, -a - 3, 0, 1), polynomial(a, -5 * a, 8 * a, -4 * a)
+    return g.op("Where", g.op("Less", distance, 1.0), near, far)
+
+
+def _lanczos(g: Graph, distance: Value, lobes: int) -> Value:
+    angle = g.op("Mul", g.op("Clip", distance, 1e-6, float(lobes)), math.pi)
+    waves = g.op("Mul", g.op("Sin", angle), g.op("Sin", g.op("Div", angle, float(lobes))))
+    return g.op("Div", waves, g.op("Mul", angle, angle))
+
+
+Kernel = Callable[[Graph, Value], Value]
+
+# OpenCV reads a fixed number of pixels each side, whatever the scale.
+_NARROW: dict[str, tuple[Kernel, int]] = {
+    "linear": (_triangle, 1),
+    "cubic": (partial(_cubic, a=-0.75), 2),
+    "lanczos": (partial(_lanczos, lobes=4), 4),
+}
+_WIDENING: dict[str, Kernel] = {
+    "pillow_linear": _triangle,
+    "pillow_cubic": partial(_cubic, a=-0.5),
+    "pillow_lanczos": partial(_lanczos, lobes=3),
+}
+
+
+def resize(g: Graph, image: Value, size: Value, scale: Value, method: Interpolation) -> Value:
+    """H x W x 3 of any type to float 3 x `size`. `size` (int64) and `scale` (double) are pairs, y first."""
+    rows = g.op("Flatten", image, axis=1)
+    for axis in range(2):
+        old = g.op("Gather", g.op("Shape", image), axis)
+        new, factor = g.op("Gather", size, axis), g.op("Gather", scale, axis)
+        # Each pass blends whole rows, then turns the image: H, W*3 -> W, 3*h -> 3*h, w.
+        turned = g.op("Transpose", _resample_rows(g, rows, old, new, g.op("Reciprocal", factor), method))
+        if axis == 0:
+            rows = g.op("Reshape", turned, g.op("Concat", g.op("Shape", image, start=1, end=2), [-1], axis=0))
+    return g.op("Reshape", turned, g.op("Concat", [3], size, axis=0))
+
+
+def _resample_rows(
+    g: Graph, rows: Value, old: Value, new: Value, step: Value, method: Interpolation
+) -> Value:
+    """`step` is the source rows per result row."""
+    numbers = g.op("Cast", g.op("Range", 0, new, 1), to=DOUBLE)
+    last = g.op("Sub", old, 1)
+    if method in ("nearest", "pillow_nearest"):
+        source = g.op("Mul", g.op("Add", numbers, 0.0 if method == "nearest" else 0.5), step)
+        return g.op("Cast", g.op("Gather", rows, g.op("Min", g.op("Cast", source, to=INT64), last)), to=FLOAT)
+    centres = g.op("Unsqueeze", g.op("Sub", g.op("Mul", g.op("Add", numbers, 0.5), step), 0.5), axes=[1])
+
+    def distance_to(sources: Value) -> Value:
+        return g.op("Abs", g.op("Cast", g.op("Sub", centres, g.op("Cast", sources, to=DOUBLE)), to=FLOAT))
+
+    def normalized(weights: Value) -> Value:
+        return g.op("Div", weights, g.op("ReduceSum", weights, axes=[1]))
+
+    if method in _NARROW:
+        kernel, reach = _NARROW[method]
+        above = g.op("Cast", g.op("Add", centres, 1.0), to=INT64)  # Never negative, so the cast rounds down.
+        taps = g.op("Add", above, list(range(-reach, reach)))
+        weights = g.op("Unsqueeze", normalized(kernel(g, distance_to(taps))), axes=[1])
+        nearby = g.op("Cast", g.op("Gather", rows, g.op("Clip", taps, 0, last)), to=FLOAT)
+        return g.op("Squeeze", g.op("MatMul", weights, nearby), axes=[1])
+    distance, width = distance_to(g.op("Range", 0, old, 1)), g.op("Cast", step, to=FLOAT)
+    if method == "area":  # How much of each source row the result row covers.
+        overlap = g.op("Sub", g.op("Mul", g.op("Add", width, 1.0), 0.5), distance)
+        weights = g.op("Clip", overlap, 0.0, g.op("Min", width, 1.0))
+    else:
+        weights = _WIDENING[method](g, g.op("Div", distance, g.op("Max", width, 1.0)))
+    return g.op("MatMul", normalized(weights), g.op("Cast", rows, to=FLOAT))

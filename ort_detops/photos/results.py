@@ -1,0 +1,137 @@
+"""Detections as JSON records: ours, and COCO's."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from ort_detops.errors import DetopsError
+from ort_detops.photos.decoding import Detection, Mask
+from ort_detops.recipe import first_problem
+
+# COCO numbers 91 categories, and annotates 80.
+_COCO_IDS = [n for n in range(1, 91) if n not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
+
+
+def run_lengths(mask: Mask) -> dict[str, Any]:
+    """A mask in COCO's compressed run-length form, which `pycocotools.mask.decode` reads."""
+    flat = mask.ravel(order="F")
+    edges = np.flatnonzero(np.diff(flat, prepend=False))
+    runs = np.diff(edges, prepend=0, append=flat.size)
+    runs[3:] = runs[3:] - runs[1:-2]
+    text = bytearray()
+    for number in runs.tolist():  # Signed, five bits a character, lowest first; 32 says that more follow.
+        while not -16 <= number < 16:
+            text.append(ord("0") + 32 + (number & 31))
+            number >>= 5
+        text.append(ord("0") + (number & 31))
+    return {"size": list(mask.shape), "counts": text.decode()}
+
+
+def record(photo: Path, detection: Detection) -> dict[str, Any]:
+    """An entry of `run --json`."""
+    entry = {
+        "image": str(photo),
+        "label": detection.label,
+        "score": round(detection.score, 6),
+        "box": [round(value, 2) for value in detection.box],
+    }
+    if detection.corners:
+        entry["corners"] = [[round(x, 2), round(y, 2)] for x, y in detection.corners]
+    if detection.mask is not None:
+        entry["mask"] = run_lengths(detection.mask)
+    return entry
+
+
+class _Image(BaseModel):
+    id: int | str
+    file_name: str
+
+
+class _Category(BaseModel):
+    id: int
+    name: str
+
+
+class _Annotations(BaseModel):
+    images: list[_Image]
+    categories: list[_Category]
+
+
+class CocoResults:
+    """Collects COCO results. Every id is settled at the start, so that a long run can't fail on one."""
+
+    def __init__(self, photos: Sequence[Path], labels: Sequence[str], annotations: Path | None) -> None:
+        self.entries: list[dict[str, Any]] = []
+        self._categories: dict[int, int] = {}
+        self._images: dict[Path, int | str]
+        if annotations:
+            known = _read_annotations(annotations)
+            self._images = _image_ids(photos, known.images, annotations)
+            self._categories = _category_ids(labels, known.categories, annotations)
+            return
+        numbers = [int(photo.stem) for photo in photos if photo.stem.isdecimal()]
+        ids = numbers if len(set(numbers)) == len(photos) else range(1, len(photos) + 1)
+        self._images = dict(zip(photos, ids, strict=True))
+        first = len(labels) - len(_COCO_IDS)
+        if first in (0, 1) and (labels[first], labels[-1]) == ("person", "toothbrush"):
+            self._categories = dict(enumerate(_COCO_IDS, first))
+
+    def add(self, photo: Path, detections: Sequence[Detection]) -> None:
+        self.entries += [self._entry(photo, detection) for detection in detections]
+
+    def _entry(self, photo: Path, detection: Detection) -> dict[str, Any]:
+        x1, y1, x2, y2 = detection.box
+        entry: dict[str, Any] = {
+            "image_id": self._images[photo],
+            "category_id": self._categories.get(detection.class_id, detection.class_id),
+            "bbox": [round(value, 2) for value in (x1, y1, x2 - x1, y2 - y1)],
+            "score": round(detection.score, 6),
+        }
+        if detection.mask is not None:
+            entry["segmentation"] = run_lengths(detection.mask)
+        elif detection.corners:
+            entry["segmentation"] = [[round(value, 2) for corner in detection.corners for value in corner]]
+        return entry
+
+
+def _read_annotations(path: Path) -> _Annotations:
+    try:
+        return _Annotations.model_validate_json(path.read_text("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise DetopsError(f"{path} is not UTF-8 text") from None
+    except ValidationError as error:
+        raise DetopsError(f"{path} is not a COCO annotation file: {first_problem(error)}") from None
+
+
+def _image_ids(photos: Sequence[Path], images: list[_Image], source: Path) -> dict[Path, int | str]:
+    """Match by file name, and among equal names by the most folders in common."""
+    by_ending: dict[tuple[str, ...], list[int | str]] = {}
+    for image in images:
+        parts = tuple(image.file_name.replace("\\", "/").split("/"))
+        for start in range(len(parts)):
+            by_ending.setdefault(parts[start:], []).append(image.id)
+    owners: dict[int | str, Path] = {}
+    for photo in photos:
+        parts = photo.absolute().parts
+        ids = next(
+            (by_ending[parts[start:]] for start in range(len(parts)) if parts[start:] in by_ending), []
+        )
+        if len(ids) != 1:
+            raise DetopsError(f"{source} lists {len(ids)} images named {photo.name}; expected one")
+        if owners.setdefault(ids[0], photo) != photo:
+            raise DetopsError(f"{owners[ids[0]]} and {photo} both match image {ids[0]} of {source}")
+    return {photo: image_id for image_id, photo in owners.items()}
+
+
+def _category_ids(labels: Sequence[str], categories: list[_Category], source: Path) -> dict[int, int]:
+    if not labels:
+        raise DetopsError(f"the model has no labels to look up in {source}: export it with --labels")
+    by_name = {category.name: category.id for category in categories}
+    if not by_name.keys() & set(labels):
+        raise DetopsError(f"{source} names none of the model's labels, which start {list(labels[:3])}")
+    # A class that the annotations lack gets an id that they don't use, which scoring passes over.
+    unused = max(by_name.values()) + 1
+    return {class_id: by_name.get(label, unused + class_id) for class_id, label in enumerate(labels)}

@@ -1,0 +1,106 @@
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+from ort_detops.photos import PhotoError, load_photo
+from ort_detops.photos.loading import find_photos
+
+PIXELS = np.kron(
+    np.array([[[200, 30, 30], [30, 200, 30], [30, 30, 200]], [[250] * 3, [128] * 3, [0] * 3]]),
+    np.ones((16, 16, 1)),
+).astype(np.uint8)
+GREY = PIXELS[..., 0]
+
+
+def saved(path, image, **options):
+    image.save(path, **options)
+    return load_photo(path)
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tiff", "webp"])
+@pytest.mark.parametrize(
+    ("orientation", "stored"),
+    [(2, np.fliplr(PIXELS)), (3, np.rot90(PIXELS, 2)), (6, np.rot90(PIXELS)), (8, np.rot90(PIXELS, -1))],
+)
+def test_exif_orientation(tmp_path, suffix, orientation, stored):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    options = {"jpg": {"quality": 100, "subsampling": 0}, "webp": {"lossless": True}}.get(suffix, {})
+    got = saved(tmp_path / f"a.{suffix}", Image.fromarray(stored), exif=exif, **options)
+    np.testing.assert_allclose(got, PIXELS, atol=2)
+
+
+@pytest.mark.parametrize(
+    ("name", "levels"),
+    [
+        ("a.png", GREY),
+        ("a.png", GREY.astype(np.uint16) * 257),
+        ("a.tiff", (GREY.astype(np.uint16) * 257).astype(">u2")),
+        ("a.pgm", GREY.astype(np.int32) * 257),
+        ("a.tiff", GREY.astype(np.float32) / 255),
+        ("a.tiff", GREY.astype(np.float32)),
+    ],
+)
+def test_grey_at_any_depth(tmp_path, name, levels):
+    assert np.array_equal(saved(tmp_path / name, Image.fromarray(levels)), np.dstack([GREY] * 3))
+
+
+def test_16_bit_colour(tmp_path):
+    cv2.imwrite(str(tmp_path / "a.png"), PIXELS[..., ::-1].astype(np.uint16) * 257)
+    assert np.array_equal(load_photo(tmp_path / "a.png"), PIXELS)
+
+
+@pytest.mark.parametrize("profile", [None, b"damaged"])
+def test_cmyk(tmp_path, profile):
+    got = saved(tmp_path / "a.jpg", Image.fromarray(PIXELS).convert("CMYK"), quality=100, icc_profile=profile)
+    np.testing.assert_allclose(got, PIXELS, atol=2)
+
+
+def test_transparency_shows_white(tmp_path):
+    rgba = np.array([[[10, 20, 30, 255], [10, 20, 30, 0], [0, 0, 0, 128]]], np.uint8)
+    assert saved(tmp_path / "a.png", Image.fromarray(rgba)).tolist() == [[[10, 20, 30], [255] * 3, [127] * 3]]
+    palette = Image.new("P", (2, 1))
+    palette.putpalette([0, 0, 0, 9, 8, 7])
+    palette.putpixel((1, 0), 1)
+    assert saved(tmp_path / "a.gif", palette, transparency=0).tolist() == [[[255] * 3, [9, 8, 7]]]
+
+
+def test_unreadable_files_name_the_cause(tmp_path):
+    Image.effect_noise((99, 99), 50).save(tmp_path / "whole.jpg")
+    (tmp_path / "cut.jpg").write_bytes((tmp_path / "whole.jpg").read_bytes()[:2000])
+    (tmp_path / "empty.jpg").touch()
+    Image.new("L", (8, 8)).save(tmp_path / "a.eps")
+    Image.new("L", (40_000, 1)).save(tmp_path / "wide.png")
+    causes = {
+        "cut.jpg": "truncated",
+        "empty.jpg": "not an image",
+        "a.eps": "not an image",
+        "wide.png": "40000 x 1",
+        "absent.jpg": "No such file",
+    }
+    for name, cause in causes.items():
+        with pytest.raises(PhotoError, match=f"{name}: .*{cause}"):
+            load_photo(tmp_path / name)
+
+
+@pytest.mark.parametrize("array", [PIXELS / 255, GREY, PIXELS[:0]])
+def test_other_arrays_are_refused(array):
+    with pytest.raises(PhotoError):
+        load_photo(array)
+
+
+def test_find_photos(tmp_path):
+    for name in [
+        "b.JPG",
+        "a/c.png",
+        "d.heic",
+        "._b.JPG",
+        ".cache/e.png",
+        "notes.txt",
+        "b.boxes.jpg",
+        "f.png/g",
+    ]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    assert find_photos(tmp_path) == [tmp_path / name for name in ("a/c.png", "b.JPG", "d.heic")]
