@@ -51,7 +51,7 @@ class Detector:
         self._preprocessing = open_session(g.model(), threads=1)
 
     def __call__(self, photo: Photo, *, threshold: float | None = None) -> list[Detection]:
-        """The objects in a file, Pillow image or RGB array, best first. `threshold` overrides the recipe's."""
+        """The objects in a file, Pillow image or RGB array, best first. `threshold` beats the recipe's."""
         pixels = load_photo(photo)
         height, width, _ = pixels.shape
         try:

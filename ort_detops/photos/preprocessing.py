@@ -44,9 +44,13 @@ def add_preprocessing(g: Graph, pixels: Value, steps: Sequence[Step], feeds: Seq
     planes = image.planes() if channels_first else g.op("Transpose", image.planes(), perm=[1, 2, 0])
     values = {}
     for feed in feeds:
+        if feed.name.endswith(".counts"):  # An old feed with a LoD, of one row an image.
+            values[feed.name] = g.constant([1], np.int32)
+            continue
         value = g.op("Unsqueeze", planes if feed is target else image.describe(feed), axes=[0])
         values[feed.name] = g.op("Cast", value, to=feed.element_type)
-    return Prepared(values, image.frame() if len(feeds) == 1 else None)
+    told = any(feed is not target and not feed.name.endswith(".counts") for feed in feeds)
+    return Prepared(values, None if told else image.frame())
 
 
 def _image_feed(feeds: Sequence[Feed]) -> Feed:

@@ -1,0 +1,42 @@
+"""The `ort-detops` command. Each subcommand imports its heavy modules when it runs, so `--help` is quick."""
+
+from importlib import metadata
+from typing import Annotated
+
+import typer
+
+from ort_detops.cli import demo, export, inspect, run, terminal
+from ort_detops.errors import DetopsError
+
+app = typer.Typer(
+    help="Export PaddlePaddle detectors to ONNX, and run them on ONNX Runtime.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (demo.demo, export.export, run.run, inspect.inspect):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"ort-detops {metadata.version('ort-detops')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="ort-detops")
+    except (DetopsError, OSError) as error:
+        terminal.complain(error)
+        raise SystemExit(1) from None

@@ -1,0 +1,3 @@
+from ort_detops.cli import main
+
+main()

@@ -1,0 +1,70 @@
+"""`ort-detops export`."""
+
+import time
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from ort_detops.cli import terminal
+from ort_detops.cli.outputs import check_outputs
+
+PADDLE_PATH_HELP = "A Paddle inference model: its folder, that folder's parent, its graph file or its prefix."
+
+
+def _option(text: str, *names: str, **settings: Any) -> Any:
+    panel = "Pre-processing and labels (each overrides the model's config file)"
+    return typer.Option(*names, help=text, rich_help_panel=panel, **settings)
+
+
+def export(
+    path: Annotated[Path, typer.Argument(help=PADDLE_PATH_HELP)],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The ONNX file to write.")],
+    config: Annotated[Path | None, _option("A config file to read in place of the model's own.")] = None,
+    no_config: Annotated[bool, _option("Read no config file.", "--no-config")] = False,
+    labels: Annotated[Path | None, _option("A text file with one label a line, from class 0 on.")] = None,
+    threshold: Annotated[float | None, _option("The lowest score that `run` shows.", min=0, max=1)] = None,
+    size: Annotated[str | None, _option("Stretch photos to this size.", metavar="HEIGHT,WIDTH")] = None,
+    short_side: Annotated[int | None, _option("Scale photos' short side to this.")] = None,
+    max_side: Annotated[int | None, _option("With --short-side: the limit on the long side.")] = None,
+    interpolation: Annotated[
+        Literal["nearest", "linear", "cubic", "area", "lanczos"] | None,
+        _option("OpenCV's filter. Default: linear."),
+    ] = None,
+    bgr: Annotated[bool | None, _option("The model's channel order. Default: RGB.", "--bgr/--rgb")] = None,
+    mean: Annotated[
+        str | None, _option("Subtract this, in the model's channel order.", metavar="A,B,C")
+    ] = None,
+    std: Annotated[str | None, _option("Then divide by this.", metavar="A,B,C")] = None,
+    pixel_range: Annotated[
+        Literal["1", "255"] | None,
+        _option("What white is before --mean and --std. Default: 255 if either passes 1, else 1."),
+    ] = None,
+    pad_to: Annotated[int | None, _option("Pad each side with zeros to a multiple of this.")] = None,
+) -> None:
+    """Convert a Paddle inference model to one ONNX file, with its pre-processing and labels."""
+    from ort_detops.cli.recipe_flags import StepFlags, with_flags
+    from ort_detops.recipe import Recipe
+    from ort_detops_exporters import export_paddle, save_model
+    from ort_detops_exporters.config import read_config, read_labels, read_recipe
+    from ort_detops_exporters.readers.locate import find_graph
+
+    start = time.perf_counter()
+    graph = find_graph(path)
+    # Old models keep each weight in a file of any name.
+    sources = [file for file in graph.parent.iterdir() if ".onnx" not in file.name.lower()]
+    check_outputs([output], filter(None, [config, labels, *sources]))
+    if config and no_config:
+        raise typer.BadParameter("give --config or --no-config, not both")
+    recipe = read_config(config) if config else None if no_config else read_recipe(graph.parent)
+    flags = StepFlags(size, short_side, max_side, interpolation, bgr, mean, std, pixel_range, pad_to)
+    recipe = with_flags(recipe or Recipe(), flags, read_labels(labels) if labels else None, threshold)
+    save_model(export_paddle(graph, recipe=recipe), output)
+    seconds, megabytes = time.perf_counter() - start, output.stat().st_size / 1e6
+    names = terminal.counted(len(recipe.labels), "label")
+    terminal.say(f"Wrote {output} ({megabytes:.1f} MB, {names}) in {seconds:.1f} s")
+    if recipe.steps is None:
+        terminal.note(
+            f"{recipe.unsupported or 'no config file was read'}, so the file holds no pre-processing. For "
+            "`ort-detops run`, export with --config, or with --mean, --std and --size or --short-side."
+        )

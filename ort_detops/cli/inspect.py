@@ -1,0 +1,61 @@
+"""`ort-detops inspect`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ort_detops.cli import terminal
+from ort_detops.cli.export import PADDLE_PATH_HELP
+from ort_detops.errors import DetopsError
+
+
+def inspect(path: Annotated[Path, typer.Argument(help=PADDLE_PATH_HELP)]) -> None:
+    """Describe a Paddle model, and name anything that can't be exported. The weights aren't needed."""
+    from ort_detops_exporters import inspect_paddle
+
+    summary = inspect_paddle(path)
+    terminal.say(f"Graph: {summary.graph_file}\nSaved by: {summary.paddle_version}")
+    terminal.say(f"{_describe_config(summary.graph_file.parent)}\n")
+    tensors = [
+        (role, tensor.name, tensor.dtype, _describe_shape(tensor.shape) + ", with LoD" * tensor.has_lod)
+        for role, group in (("feed", summary.feeds), ("fetch", summary.fetches))
+        for tensor in group
+    ]
+    terminal.show_table(("", "name", "type", "shape"), tensors)
+    terminal.say("")
+    terminal.show_table(("op", "count"), summary.op_counts.items(), numbers=1)
+    if summary.unsupported:
+        raise DetopsError("\n  ".join(["these ops can't be exported:", *summary.unsupported]))
+    terminal.say(f"\nAll {sum(summary.op_counts.values()):,} ops are supported.")
+
+
+def _describe_shape(shape: tuple[int | None, ...]) -> str:
+    return " x ".join("?" if size is None else str(size) for size in shape)
+
+
+def _describe_config(folder: Path) -> str:
+    from ort_detops_exporters.config import read_recipe
+
+    try:
+        recipe = read_recipe(folder)
+    except DetopsError as error:
+        return f"Pre-processing: unknown, since {error}"
+    if recipe is None:
+        return "Pre-processing: unknown, since there is no config file"
+    lines = [
+        f"Labels ({len(recipe.labels)}): {', '.join(recipe.labels[:6])}{', ...' * (len(recipe.labels) > 6)}"
+    ]
+    if recipe.steps is None:
+        return f"{lines[0]}\nPre-processing: unknown, since {recipe.unsupported}"
+    lines.append("Pre-processing, from RGB pixels of 0 to 255:")
+    for step in recipe.steps:
+        settings = [
+            f"{name}={_short(value)}" for name, value in step.model_dump(exclude_defaults=True).items()
+        ]
+        lines.append(" ".join([f"  {step.op}", *settings]))
+    return "\n".join(lines)
+
+
+def _short(value: object) -> str:
+    return ",".join(f"{number:g}" for number in value) if isinstance(value, tuple) else str(value)

@@ -1,0 +1,30 @@
+"""Checks output paths before any work starts."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from ort_detops.errors import DetopsError
+
+
+def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Refuse an output that can't be written, or that is an input or another output under any name."""
+    taken = {_identity(path): f"the input {path}" for path in inputs}
+    paths = list(outputs)
+    folders = {folder for path in paths for folder in path.absolute().parents}
+    for path in paths:
+        if path.absolute() in folders or (path.exists() and not path.is_file()):
+            raise DetopsError(f"can't write {path}: it is a folder or a device, and a file name is needed")
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        if not folder.is_dir() or not os.access(folder, os.W_OK):
+            raise DetopsError(f"can't write {path}: {folder} is not a writable folder")
+        if (identity := _identity(path)) in taken:
+            raise DetopsError(f"writing {path} would overwrite {taken[identity]}")
+        taken[identity] = f"another output, {path}"
+
+
+def _identity(path: Path) -> object:
+    if path.exists():
+        status = path.stat()
+        return status.st_dev, status.st_ino
+    return os.path.normcase(os.path.realpath(path))
