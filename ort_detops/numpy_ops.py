@@ -407,7 +407,9 @@ def roi_align(
     x: ArrayLike,
     boxes: ArrayLike,
     counts: ArrayLike | None = None,
+    batch_indices: ArrayLike | None = None,
     *,
+    mode: Literal["average", "max"] = "average",
     spatial_scale: float = 1.0,
     pooled_height: int,
     pooled_width: int,
@@ -420,6 +422,9 @@ def roi_align(
         x: [N, C, H, W], float32 or float16. Feature maps.
         boxes: [R, 4], float32 or float16. In image pixels, grouped by image.
         counts: [N], int32 or int64. Rows of `boxes` in each image. Without it there is one image.
+        batch_indices: [R], int32 or int64. In place of `counts`: each box's image. Boxes may then be in any
+            order.
+        mode: How a bin's samples are combined.
         spatial_scale: Cells of the map per image pixel.
         pooled_height: Rows of the grid.
         pooled_width: Columns of the grid.
@@ -431,8 +436,9 @@ def roi_align(
     """
     out: NDArray[Any] = run_kernel(
         "RoiAlign",
-        {"x": x, "boxes": boxes, "counts": counts},
+        {"x": x, "boxes": boxes, "counts": counts, "batch_indices": batch_indices},
         {
+            "mode": mode,
             "spatial_scale": spatial_scale,
             "pooled_height": pooled_height,
             "pooled_width": pooled_width,
@@ -447,8 +453,10 @@ def multi_level_roi_align(
     maps: Sequence[ArrayLike],
     boxes: ArrayLike,
     counts: ArrayLike | None = None,
+    batch_indices: ArrayLike | None = None,
     *,
     spatial_scales: Sequence[float],
+    level_formula: Literal["paddle", "torchvision"] = "paddle",
     pooled_height: int,
     pooled_width: int,
     sampling_ratio: int = 0,
@@ -464,7 +472,10 @@ def multi_level_roi_align(
         maps: [N, C, H_l, W_l], list, each float32 or float16. Feature maps, finest first.
         boxes: [R, 4], float32 or float16. In image pixels, grouped by image.
         counts: [N], int32 or int64. Rows of `boxes` in each image. Without it there is one image.
+        batch_indices: [R], int32 or int64. In place of `counts`: each box's image. Boxes may then be in any
+            order.
         spatial_scales: Cells per image pixel, for each map.
+        level_formula: Whose rounding picks the level.
         pooled_height: Rows of the grid.
         pooled_width: Columns of the grid.
         sampling_ratio: Samples along a bin's side; 0 adapts to the box.
@@ -479,9 +490,10 @@ def multi_level_roi_align(
     """
     out: NDArray[Any] = run_kernel(
         "MultiLevelRoiAlign",
-        {"maps": maps, "boxes": boxes, "counts": counts},
+        {"maps": maps, "boxes": boxes, "counts": counts, "batch_indices": batch_indices},
         {
             "spatial_scales": spatial_scales,
+            "level_formula": level_formula,
             "pooled_height": pooled_height,
             "pooled_width": pooled_width,
             "sampling_ratio": sampling_ratio,
@@ -504,6 +516,7 @@ def roi_pool(
     x: ArrayLike,
     boxes: ArrayLike,
     counts: ArrayLike | None = None,
+    batch_indices: ArrayLike | None = None,
     *,
     spatial_scale: float = 1.0,
     pooled_height: int,
@@ -515,6 +528,8 @@ def roi_pool(
         x: [N, C, H, W], float32 or float16. Feature maps.
         boxes: [R, 4], float32 or float16. In image pixels, grouped by image.
         counts: [N], int32 or int64. Rows of `boxes` in each image. Without it there is one image.
+        batch_indices: [R], int32 or int64. In place of `counts`: each box's image. Boxes may then be in any
+            order.
         spatial_scale: Cells of the map per image pixel.
         pooled_height: Rows of the grid.
         pooled_width: Columns of the grid.
@@ -526,7 +541,7 @@ def roi_pool(
     return RoiPoolResult(
         *run_kernel(
             "RoiPool",
-            {"x": x, "boxes": boxes, "counts": counts},
+            {"x": x, "boxes": boxes, "counts": counts, "batch_indices": batch_indices},
             {"spatial_scale": spatial_scale, "pooled_height": pooled_height, "pooled_width": pooled_width},
         )
     )
@@ -536,6 +551,7 @@ def psroi_pool(
     x: ArrayLike,
     boxes: ArrayLike,
     counts: ArrayLike | None = None,
+    batch_indices: ArrayLike | None = None,
     *,
     output_channels: int,
     spatial_scale: float = 1.0,
@@ -548,6 +564,8 @@ def psroi_pool(
         x: [N, C, H, W], float32 or float16. Feature maps.
         boxes: [R, 4], float32 or float16. In image pixels, grouped by image.
         counts: [N], int32 or int64. Rows of `boxes` in each image. Without it there is one image.
+        batch_indices: [R], int32 or int64. In place of `counts`: each box's image. Boxes may then be in any
+            order.
         output_channels: Channels of the result.
         spatial_scale: Cells of the map per image pixel.
         pooled_height: Rows of the grid.
@@ -558,7 +576,7 @@ def psroi_pool(
     """
     out: NDArray[Any] = run_kernel(
         "PsroiPool",
-        {"x": x, "boxes": boxes, "counts": counts},
+        {"x": x, "boxes": boxes, "counts": counts, "batch_indices": batch_indices},
         {
             "output_channels": output_channels,
             "spatial_scale": spatial_scale,
@@ -923,6 +941,42 @@ def nms(boxes: ArrayLike, *, iou_threshold: float) -> NDArray[Any]:
         keep: [K], int64. Rows that survive, ascending.
     """
     out: NDArray[Any] = run_kernel("Nms", {"boxes": boxes}, {"iou_threshold": iou_threshold})[0]
+    return out
+
+
+def non_max_suppression(
+    boxes: ArrayLike,
+    scores: ArrayLike,
+    max_output_boxes_per_class: ArrayLike | None = None,
+    iou_threshold: ArrayLike | None = None,
+    score_threshold: ArrayLike | None = None,
+    *,
+    center_point_box: bool = False,
+) -> NDArray[Any]:
+    """Run greedy NMS on each class of each image, with the inputs and results of ONNX's op of this name.
+
+    Args:
+        boxes: [N, M, 4], float32 or float16. Shared by all classes.
+        scores: [N, C, M], float32 or float16. For each class and box.
+        max_output_boxes_per_class: [1] or [], int32 or int64. Without it, nothing is selected.
+        iou_threshold: [1] or [], float32 or float16. The largest IoU that survives, from 0 to 1. Default 0.
+        score_threshold: [1] or [], float32 or float16. A candidate must score above this.
+        center_point_box: Boxes are `cx, cy, w, h`.
+
+    Returns:
+        selected_indices: [K, 3], int64. Image, class and box; by image, then class, then score.
+    """
+    out: NDArray[Any] = run_kernel(
+        "NonMaxSuppression",
+        {
+            "boxes": boxes,
+            "scores": scores,
+            "max_output_boxes_per_class": max_output_boxes_per_class,
+            "iou_threshold": iou_threshold,
+            "score_threshold": score_threshold,
+        },
+        {"center_point_box": center_point_box},
+    )[0]
     return out
 
 

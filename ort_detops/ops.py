@@ -420,7 +420,9 @@ def roi_align(
     x: Operand,
     boxes: Operand,
     counts: Operand | None = None,
+    batch_indices: Operand | None = None,
     *,
+    mode: Literal["average", "max"] = "average",
     spatial_scale: float = 1.0,
     pooled_height: int,
     pooled_width: int,
@@ -433,6 +435,9 @@ def roi_align(
         x: [N, C, H, W], float32 or float16. Feature maps.
         boxes: [R, 4], float32 or float16. In image pixels, grouped by image.
         counts: [N], int32 or int64. Rows of `boxes` in each image. Without it there is one image.
+        batch_indices: [R], int32 or int64. In place of `counts`: each box's image. Boxes may then be in any
+            order.
+        mode: How a bin's samples are combined.
         spatial_scale: Cells of the map per image pixel.
         pooled_height: Rows of the grid.
         pooled_width: Columns of the grid.
@@ -445,8 +450,9 @@ def roi_align(
     out: Value = add_node(
         g,
         "RoiAlign",
-        {"x": x, "boxes": boxes, "counts": counts},
+        {"x": x, "boxes": boxes, "counts": counts, "batch_indices": batch_indices},
         {
+            "mode": mode,
             "spatial_scale": spatial_scale,
             "pooled_height": pooled_height,
             "pooled_width": pooled_width,
@@ -462,8 +468,10 @@ def multi_level_roi_align(
     maps: Sequence[Operand],
     boxes: Operand,
     counts: Operand | None = None,
+    batch_indices: Operand | None = None,
     *,
     spatial_scales: Sequence[float],
+    level_formula: Literal["paddle", "torchvision"] = "paddle",
     pooled_height: int,
     pooled_width: int,
     sampling_ratio: int = 0,
@@ -479,7 +487,10 @@ def multi_level_roi_align(
         maps: [N, C, H_l, W_l], list, each float32 or float16. Feature maps, finest first.
         boxes: [R, 4], float32 or float16. In image pixels, grouped by image.
         counts: [N], int32 or int64. Rows of `boxes` in each image. Without it there is one image.
+        batch_indices: [R], int32 or int64. In place of `counts`: each box's image. Boxes may then be in any
+            order.
         spatial_scales: Cells per image pixel, for each map.
+        level_formula: Whose rounding picks the level.
         pooled_height: Rows of the grid.
         pooled_width: Columns of the grid.
         sampling_ratio: Samples along a bin's side; 0 adapts to the box.
@@ -495,9 +506,10 @@ def multi_level_roi_align(
     out: Value = add_node(
         g,
         "MultiLevelRoiAlign",
-        {"maps": maps, "boxes": boxes, "counts": counts},
+        {"maps": maps, "boxes": boxes, "counts": counts, "batch_indices": batch_indices},
         {
             "spatial_scales": spatial_scales,
+            "level_formula": level_formula,
             "pooled_height": pooled_height,
             "pooled_width": pooled_width,
             "sampling_ratio": sampling_ratio,
@@ -521,6 +533,7 @@ def roi_pool(
     x: Operand,
     boxes: Operand,
     counts: Operand | None = None,
+    batch_indices: Operand | None = None,
     *,
     spatial_scale: float = 1.0,
     pooled_height: int,
@@ -532,6 +545,8 @@ def roi_pool(
         x: [N, C, H, W], float32 or float16. Feature maps.
         boxes: [R, 4], float32 or float16. In image pixels, grouped by image.
         counts: [N], int32 or int64. Rows of `boxes` in each image. Without it there is one image.
+        batch_indices: [R], int32 or int64. In place of `counts`: each box's image. Boxes may then be in any
+            order.
         spatial_scale: Cells of the map per image pixel.
         pooled_height: Rows of the grid.
         pooled_width: Columns of the grid.
@@ -544,7 +559,7 @@ def roi_pool(
         *add_node(
             g,
             "RoiPool",
-            {"x": x, "boxes": boxes, "counts": counts},
+            {"x": x, "boxes": boxes, "counts": counts, "batch_indices": batch_indices},
             {"spatial_scale": spatial_scale, "pooled_height": pooled_height, "pooled_width": pooled_width},
         )
     )
@@ -555,6 +570,7 @@ def psroi_pool(
     x: Operand,
     boxes: Operand,
     counts: Operand | None = None,
+    batch_indices: Operand | None = None,
     *,
     output_channels: int,
     spatial_scale: float = 1.0,
@@ -567,6 +583,8 @@ def psroi_pool(
         x: [N, C, H, W], float32 or float16. Feature maps.
         boxes: [R, 4], float32 or float16. In image pixels, grouped by image.
         counts: [N], int32 or int64. Rows of `boxes` in each image. Without it there is one image.
+        batch_indices: [R], int32 or int64. In place of `counts`: each box's image. Boxes may then be in any
+            order.
         output_channels: Channels of the result.
         spatial_scale: Cells of the map per image pixel.
         pooled_height: Rows of the grid.
@@ -578,7 +596,7 @@ def psroi_pool(
     out: Value = add_node(
         g,
         "PsroiPool",
-        {"x": x, "boxes": boxes, "counts": counts},
+        {"x": x, "boxes": boxes, "counts": counts, "batch_indices": batch_indices},
         {
             "output_channels": output_channels,
             "spatial_scale": spatial_scale,
@@ -955,6 +973,44 @@ def nms(g: Graph, boxes: Operand, *, iou_threshold: float) -> Value:
         keep: [K], int64. Rows that survive, ascending.
     """
     out: Value = add_node(g, "Nms", {"boxes": boxes}, {"iou_threshold": iou_threshold})[0]
+    return out
+
+
+def non_max_suppression(
+    g: Graph,
+    boxes: Operand,
+    scores: Operand,
+    max_output_boxes_per_class: Operand | None = None,
+    iou_threshold: Operand | None = None,
+    score_threshold: Operand | None = None,
+    *,
+    center_point_box: bool = False,
+) -> Value:
+    """Run greedy NMS on each class of each image, with the inputs and results of ONNX's op of this name.
+
+    Args:
+        boxes: [N, M, 4], float32 or float16. Shared by all classes.
+        scores: [N, C, M], float32 or float16. For each class and box.
+        max_output_boxes_per_class: [1] or [], int32 or int64. Without it, nothing is selected.
+        iou_threshold: [1] or [], float32 or float16. The largest IoU that survives, from 0 to 1. Default 0.
+        score_threshold: [1] or [], float32 or float16. A candidate must score above this.
+        center_point_box: Boxes are `cx, cy, w, h`.
+
+    Returns:
+        selected_indices: [K, 3], int64. Image, class and box; by image, then class, then score.
+    """
+    out: Value = add_node(
+        g,
+        "NonMaxSuppression",
+        {
+            "boxes": boxes,
+            "scores": scores,
+            "max_output_boxes_per_class": max_output_boxes_per_class,
+            "iou_threshold": iou_threshold,
+            "score_threshold": score_threshold,
+        },
+        {"center_point_box": center_point_box},
+    )[0]
     return out
 
 

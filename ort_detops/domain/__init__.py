@@ -1,4 +1,4 @@
-"""The `ai.detops` domain. Each op is declared once, here; `tools/generate.py` derives the rest."""
+"""The `ai.detops` domain. Each op is declared once, here; `tools/generate` derives the rest."""
 
 from ort_detops.domain import boxes, maps, pooling, priors, proposals, suppression, targets  # noqa: F401
 from ort_detops.domain.declaration import OPS

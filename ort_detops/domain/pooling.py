@@ -1,6 +1,6 @@
 """Ops that cut a fixed-size grid of features out of each box."""
 
-from ort_detops.domain.declaration import FLOAT, INT64, SAME, Attr, Input, Output, Rule, counts_of, op
+from ort_detops.domain.declaration import FLOAT, INDEX, INT64, SAME, Attr, Input, Output, Rule, counts_of, op
 from ort_detops.domain.proposals import LevelRouting
 
 
@@ -13,8 +13,15 @@ class _Pooling(_Bins):
     x = Input(FLOAT, "N C H W", "Feature maps.")
     boxes = Input(FLOAT, "R 4", "In image pixels, grouped by image.")
     counts = counts_of("boxes")
+    batch_indices = Input(
+        INDEX, "R", "In place of `counts`: each box's image. Boxes may then be in any order.", optional=True
+    )
 
     spatial_scale = Attr(float, "Cells of the map per image pixel.", default=1.0, positive=True)
+
+    one_grouping = Rule(
+        "not (given(counts) and given(batch_indices))", "give either counts or batch_indices, not both"
+    )
 
 
 class _Sampling:
@@ -33,9 +40,13 @@ class RoiAlign(_Pooling, _Sampling):
 
     A sample outside [-1, W] counts as 0; any other is clamped to the map. A box gives zeros if a scaled
     coordinate or side is NaN or infinite, or if `g <= 0`, as for an inverted box with `aligned`.
+
+    With `mode="max"`, as in ONNX's RoiAlign, a bin is the largest of its samples' weighted corner values.
     """
 
     out = Output(SAME, "R C pooled_height pooled_width", "One grid per box.")
+
+    mode = Attr(("average", "max"), "How a bin's samples are combined.", default="average")
 
     example = """
         >>> x = np.arange(16.0).reshape(1, 1, 4, 4)
@@ -50,17 +61,23 @@ class MultiLevelRoiAlign(_Bins, _Sampling, LevelRouting):
     """Pool each box from the pyramid level that suits its size.
 
     This is DistributeFpnProposals, a RoiAlign per level, and the rows put back in order, in one step. The
-    maps are the levels from `min_level` up.
+    maps are the levels from `min_level` up. With `level_formula="torchvision"`, the area is the signed
+    product of the sides, and:
+
+        level = floor(refer_level + log2(sqrt(area) / refer_scale) + 1e-6)
     """
 
     maps = Input(FLOAT, "N C H_l W_l", "Feature maps, finest first.", is_list=True)
     boxes = _Pooling.boxes
     counts = _Pooling.counts
+    batch_indices = _Pooling.batch_indices
 
     out = Output(SAME, "R C pooled_height pooled_width", "One grid per box, in the order of `boxes`.")
 
     spatial_scales = Attr(float, "Cells per image pixel, for each map.", is_list=True, positive=True)
+    level_formula = Attr(("paddle", "torchvision"), "Whose rounding picks the level.", default="paddle")
 
+    one_grouping = _Pooling.one_grouping
     scale_per_map = Rule(
         "len(spatial_scales) == len(maps)", "spatial_scales must have one value for each of maps"
     )

@@ -144,3 +144,33 @@ class Nms:
         >>> nms([[0, 0, 10, 10], [1, 0, 11, 10], [20, 20, 30, 30]], iou_threshold=0.5)
         array([0, 2])
     """
+
+
+@op
+class NonMaxSuppression:
+    """Run greedy NMS on each class of each image, with the inputs and results of ONNX's op of this name.
+
+    A box is two opposite corners in either order, or with `center_point_box` its centre and then its size.
+    Boxes without area neither suppress nor are suppressed. A NaN score is never a candidate.
+    """
+
+    boxes = Input(FLOAT, "N M 4", "Shared by all classes.")
+    scores = Input(FLOAT, "N C M", "For each class and box.")
+    max_output_boxes_per_class = Input(INDEX, "1 | ", "Without it, nothing is selected.", optional=True)
+    iou_threshold = Input(
+        FLOAT, "1 | ", "The largest IoU that survives, from 0 to 1. Default 0.", optional=True
+    )
+    score_threshold = Input(FLOAT, "1 | ", "A candidate must score above this.", optional=True)
+
+    selected_indices = Output(INT64, "K 3", "Image, class and box; by image, then class, then score.")
+
+    center_point_box = Attr(bool, "Boxes are `cx, cy, w, h`.", default=False)
+
+    K = Size("Boxes selected.")
+
+    example = """
+        >>> boxes = [[[0, 0, 10, 10], [1, 0, 11, 10], [20, 20, 30, 30]]]
+        >>> non_max_suppression(boxes, [[[0.5, 0.75, 0.25]]], 10, 0.5)
+        array([[0, 0, 1],
+               [0, 0, 2]])
+    """
