@@ -1,0 +1,126 @@
+"""A Paddle inference model to an ONNX model."""
+
+import gc
+import os
+from collections import ChainMap
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from ort_detops.graph import Graph, Value
+from ort_detops.recipe import Recipe
+
+from .builder import Builder, Dim
+from .config import read_recipe
+from .errors import ModelFileError, UnsupportedError
+from .finishing import serialize, tidy
+from .limits import MAX_RANK
+from .liveness import prune
+from .program import Program, Variable, walk
+from .readers import read_program
+from .readers.locate import find_graph
+from .readers.weights import read_weights
+from .summary import unsupported_ops
+from .translate import Content, Scope
+
+_PER_IMAGE_FEEDS = ("im_shape", "im_info", "im_size", "scale_factor")
+
+
+def export_paddle(path: str | os.PathLike[str], *, recipe: Recipe | None = None) -> onnx.ModelProto:
+    """Convert a Paddle inference model, of any version from 1.x to 3.x. Paddle need not be installed.
+
+    `path` is the model's folder, a folder above it, its graph file or the prefix of its files. `recipe` is the
+    pre-processing and labels to store in the model; by default, those of the config file beside the graph.
+
+    Raises ModelFileError if the files are missing or damaged, and UnsupportedError, listing every such op, if
+    the graph cannot be exported faithfully.
+    """
+    graph_file = find_graph(path)
+    program = supported_program(graph_file)
+    recipe = recipe or read_recipe(graph_file.parent)
+
+    g = finish(translate(program, graph_file).g)
+    gc.collect()  # Nodes and values refer to each other, and dead ones may hold weights.
+    model = serialize(g)
+    if recipe:
+        recipe.store(model)
+    return model
+
+
+def supported_program(graph_file: Path) -> Program:
+    """The ops that the fetches need, all of which have a lowering."""
+    program = prune(read_program(graph_file))
+    if unsupported := unsupported_ops(program):
+        raise UnsupportedError(f"{graph_file} uses ops that cannot be exported: {'; '.join(unsupported)}.")
+    return program
+
+
+def translate(program: Program, graph_file: Path) -> Scope:
+    """Lower the main block, and make its fetches the graph's outputs."""
+    g = Builder()
+    public = [*program.feeds, *(name for name, _ in program.fetches)]
+    g.reserve([*public, *(f"{name}.counts" for name in public), *program.parameters])
+    if len(set(program.feeds)) < len(program.feeds) or "" in public:
+        raise ModelFileError(f"{graph_file} has a feed or fetch without a name of its own.")
+
+    read = {name for op in walk(program.ops) for name in op.reads} | {name for _, name in program.fetches}
+    weights = read_weights(graph_file, program, read.difference(program.feeds))
+    contents: dict[str, Content] = {
+        name: g.parameter(g.unique_name("parameter") if name in public or not name else name, array)
+        for name, array in weights.items()
+    }
+    contents |= _add_feeds(g, program)
+    scope = Scope(g, program.variables, ChainMap(contents))
+    scope.run(program.ops)
+    _add_fetches(g, program, scope)
+    return scope
+
+
+def finish(g: Builder) -> Graph:
+    """A plain graph with a tidy `ir_model`, in which every value has its type and rank."""
+    tidy(g.ir_model)
+    return g.plain()
+
+
+def _add_feeds(g: Builder, program: Program) -> dict[str, Value]:
+    declared = {name: program.variables.get(name, Variable()) for name in program.feeds}
+    image = next((name for name, each in declared.items() if len(each.shape or ()) == 4), None)
+    batch = (declared[image].shape or ())[0] if image else 0
+    feeds = {}
+    for name, variable in declared.items():
+        if variable.dtype is None or variable.shape is None or len(variable.shape) > MAX_RANK:
+            raise UnsupportedError(f"The feed {name!r} is not a tensor of a supported type.")
+        shape: list[Dim] = [f"{name}_{i}" if size is None else size for i, size in enumerate(variable.shape)]
+        if variable.has_lod and shape:
+            shape[0] = f"{name}_rows"
+        elif (name == image or name in _PER_IMAGE_FEEDS) and len(shape) > 1 and variable.shape[0] == batch:
+            # Paddle runs any batch through a graph that was saved for one image.
+            shape[0] = "batch" if batch in (None, 1) else batch
+        g.reserve([dim for dim in shape if isinstance(dim, str)])
+        feeds[name] = g.input(name, variable.dtype, shape)
+    for name, variable in declared.items():
+        if variable.has_lod and variable.shape:
+            g.mark_ragged(feeds[name], g.input(f"{name}.counts", np.int32, [f"{name}_images"]))
+    return feeds
+
+
+def _add_fetches(g: Builder, program: Program, scope: Scope) -> None:
+    fetched = []
+    for name, variable in program.fetches:
+        try:
+            value = scope.read(variable)
+        except ValueError:
+            raise ModelFileError(f"The graph fetches {name!r}, which nothing computes.") from None
+        if not isinstance(value, Value):
+            raise UnsupportedError(f"The fetch {name!r} is a tensor array.")
+        fetched.append((name, value))
+
+    values = {value for _, value in fetched}
+    for name, value in list(fetched):
+        if (counts := g.counts(value)) is not None and counts not in values:
+            fetched.append((f"{name}.counts", g.cast(counts, np.int32)))
+    used = {value.name for value in g.body.inputs}
+    for name, value in fetched:
+        g.output(g.unique_name(name) if name in used else name, value)
+        used.add(name)

@@ -1,0 +1,22 @@
+"""One lowering for each Paddle op. Importing this package fills `registry.LOWERINGS`.
+
+A keyword's default is the value that Paddle uses when an old graph lacks the attribute.
+"""
+
+from . import (  # noqa: F401
+    activations,
+    convolution,
+    creation,
+    detection,
+    elementwise,
+    indexing,
+    layout,
+    linear,
+    lod,
+    normalization,
+    quantization,
+    reduction,
+    resampling,
+    sorting,
+    tensor_arrays,
+)

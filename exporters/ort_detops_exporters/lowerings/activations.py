@@ -1,0 +1,195 @@
+"""Functions of one tensor. Each takes the form that ONNX Runtime fuses into a convolution, if it has one."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from ort_detops.graph import Value
+
+from ..builder import Builder, axis_of, dtype, rank
+from ..errors import UnsupportedError
+from ..registry import lowers
+from .elementwise import round_half_away, truncate
+
+
+def _unary(name: str, emit: str | Callable[[Builder, Value], Value], pir: str | None = None) -> None:
+    @lowers(name, "X -> Out", pir=name if pir is None else pir)
+    def lower(g: Builder, x: Value) -> Value:
+        declared = g.declared[0].dtype
+        if dtype(x).kind != "f" and name not in _EXACT_ON_INTEGERS and declared and declared.kind == "f":
+            x = g.cast(x, declared)
+        return g.op(emit, x) if isinstance(emit, str) else emit(g, x)
+
+
+def _rounding(op_type: str) -> Callable[[Builder, Value], Value]:
+    return lambda g, x: g.op(op_type, x) if dtype(x).kind == "f" else x
+
+
+def _is_infinite(g: Builder, x: Value) -> Value:
+    return g.op("IsInf", g.cast(x, np.float64 if dtype(x) == np.float64 else np.float32))
+
+
+_EXACT_ON_INTEGERS = ("abs", "sign", "square", "floor", "ceil", "trunc", "relu")
+for _name in ["abs", "acos", "asin", "atan", "cos", "cosh", "erf", "exp", "log", "reciprocal", "relu", "sigmoid", "sign", "sin", "sinh", "softsign", "sqrt", "tan", "tanh"]:
+    _unary(_name, _name.title())
+_unary("floor", _rounding("Floor"))
+_unary("ceil", _rounding("Ceil"))
+_unary("trunc", truncate)
+_unary("square", lambda g, x: g.op("Mul", x, x))
+_unary("rsqrt", lambda g, x: g.op("Reciprocal", g.op("Sqrt", x)))
+_unary("log2", lambda g, x: g.op("Div", g.op("Log", x), math.log(2)))
+_unary("log10", lambda g, x: g.op("Div", g.op("Log", x), math.log(10)))
+_unary("log1p", lambda g, x: g.op("Log", g.op("Add", x, 1)))
+_unary("silu", lambda g, x: swish(g, x))
+_unary("logsigmoid", lambda g, x: g.op("Neg", g.op("Softplus", g.op("Neg", x))))
+_unary("tanh_shrink", lambda g, x: g.op("Sub", x, g.op("Tanh", x)))
+_unary("isnan_v2", lambda g, x: g.op("Not", g.op("Equal", x, x)), pir="isnan")
+_unary("isinf_v2", _is_infinite, pir="isinf")
+_unary("isfinite_v2", lambda g, x: g.op("Equal", g.op("Sub", x, x), 0), pir="isfinite")
+_unary("round", round_half_away, pir="")
+
+
+@lowers("", "X -> Out", pir="round")
+def round_half_even(g: Builder, x: Value) -> Value:
+    return _rounding("Round")(g, x)
+
+
+@lowers("relu6", "X -> Out", pir="relu6")
+def relu6(g: Builder, x: Value, *, threshold: float = 6.0) -> Value:
+    return g.op("Clip", x, 0, threshold)
+
+
+@lowers("brelu", "X -> Out", pir="hardtanh")
+def hardtanh(g: Builder, x: Value, *, t_min: float = 0.0, t_max: float = 24.0) -> Value:
+    return g.op("Clip", x, t_min, t_max)
+
+
+@lowers("leaky_relu", "X -> Out", pir="leaky_relu", renames="negative_slope=alpha")
+def leaky_relu(g: Builder, x: Value, *, alpha: float = 0.02) -> Value:
+    return g.op("LeakyRelu", x, alpha=alpha)
+
+
+@lowers("prelu", "X Alpha -> Out", pir="prelu")
+def prelu(g: Builder, x: Value, alpha: Value, *, mode: str = "all", data_format: str = "NCHW") -> Value:
+    if mode == "element":
+        return g.op("PRelu", x, g.reshape(alpha, g.shape(x, 1)))
+    return g.op("PRelu", x, g.along(alpha, -1 if mode == "all" or data_format.endswith("C") else 1, rank(x)))
+
+
+@lowers("elu", "X -> Out", pir="elu")
+def elu(g: Builder, x: Value, *, alpha: float = 1.0) -> Value:
+    return g.op("Elu", x, alpha=alpha)
+
+
+@lowers("celu", "X -> Out", pir="celu")
+def celu(g: Builder, x: Value, *, alpha: float = 1.0) -> Value:
+    return g.op("Celu", x, alpha=alpha)
+
+
+@lowers("selu", "X -> Out", pir="selu")
+def selu(
+    g: Builder, x: Value, *, scale: float = 1.0507009873554805, alpha: float = 1.6732632423543772
+) -> Value:
+    return g.op("Selu", x, alpha=alpha, gamma=scale)
+
+
+@lowers("hard_sigmoid", "X -> Out", pir="hardsigmoid")
+def hard_sigmoid(g: Builder, x: Value, *, slope: float = 0.2, offset: float = 0.5) -> Value:
+    return g.op("HardSigmoid", x, alpha=slope, beta=offset)
+
+
+@lowers("hard_swish", "X -> Out", pir="hardswish")
+def hard_swish(
+    g: Builder, x: Value, *, threshold: float = 6.0, scale: float = 6.0, offset: float = 3.0
+) -> Value:
+    gated = g.op("Mul", x, hard_sigmoid(g, x, slope=1 / threshold, offset=offset / threshold))
+    return gated if threshold == scale else g.op("Mul", gated, threshold / scale)
+
+
+@lowers("swish", "X -> Out", pir="swish")
+def swish(g: Builder, x: Value, *, beta: float = 1.0) -> Value:
+    return g.op("Mul", x, g.op("Sigmoid", x if beta == 1 else g.op("Mul", x, beta)))
+
+
+@lowers("softplus", "X -> Out", pir="softplus")
+def softplus(g: Builder, x: Value, *, beta: float = 1.0, threshold: float = 20.0) -> Value:
+    scaled = x if beta == 1 else g.op("Mul", x, beta)
+    soft = g.op("Softplus", scaled) if beta == 1 else g.op("Div", g.op("Softplus", scaled), beta)
+    # From 15 on, softplus is the identity in float32.
+    return soft if threshold >= 15 else g.where(g.op("Greater", scaled, threshold), x, soft)
+
+
+@lowers("mish", "X -> Out", pir="mish", renames="lambda=threshold")
+def mish(g: Builder, x: Value, *, threshold: float = 20.0) -> Value:
+    if threshold < 15:
+        return g.op("Mul", x, g.op("Tanh", softplus(g, x, threshold=threshold)))
+    # tanh(softplus(x)) = n / (n + 2), where n = e^x (e^x + 2). ONNX Runtime vectorises Exp but not Softplus.
+    grown = g.op("Exp", g.op("Clip", x, None, 20))
+    n = g.op("Mul", grown, g.op("Add", grown, 2))
+    return g.op("Mul", x, g.op("Div", n, g.op("Add", n, 2)))
+
+
+@lowers("gelu", "X -> Out", pir="gelu")
+def gelu(g: Builder, x: Value, *, approximate: bool = False) -> Value:
+    if approximate:
+        cubic = g.op("Add", x, g.op("Mul", g.op("Pow", x, g.cast(3, dtype(x))), 0.044715))
+        gate = g.op("Tanh", g.op("Mul", cubic, math.sqrt(2 / math.pi)))
+    else:
+        gate = g.op("Erf", g.op("Div", x, math.sqrt(2)))
+    return g.op("Mul", g.op("Mul", x, g.op("Add", gate, 1)), 0.5)
+
+
+@lowers("hard_shrink", "X -> Out", pir="hardshrink")
+def hard_shrink(g: Builder, x: Value, *, threshold: float = 0.5) -> Value:
+    return g.op("Shrink", x, lambd=threshold, bias=0.0)
+
+
+@lowers("softshrink", "X -> Out", pir="softshrink", renames="lambda=threshold")
+def soft_shrink(g: Builder, x: Value, *, threshold: float = 0.5) -> Value:
+    return g.op("Shrink", x, lambd=threshold, bias=threshold)
+
+
+@lowers("thresholded_relu", "X -> Out", pir="thresholded_relu")
+def thresholded_relu(g: Builder, x: Value, *, threshold: float = 1.0, value: float = 0.0) -> Value:
+    return g.where(g.op("Greater", x, threshold), x, value)
+
+
+@lowers("stanh", "X -> Out", pir="stanh")
+def stanh(g: Builder, x: Value, *, scale_a: float = 0.67, scale_b: float = 1.7159) -> Value:
+    return g.op("Mul", g.op("Tanh", g.op("Mul", x, scale_a)), scale_b)
+
+
+@lowers("logit", "X -> Out", pir="logit")
+def logit(g: Builder, x: Value, *, eps: float = 1e-6) -> Value:
+    x = g.op("Clip", x, eps, 1 - eps) if eps else x
+    return g.op("Log", g.op("Div", x, g.op("Sub", 1, x)))
+
+
+@lowers("softmax", "X -> Out", pir="softmax", ignores="data_format")
+def softmax(g: Builder, x: Value, *, axis: int = -1) -> Value:
+    return g.op("Softmax", x, axis=axis_of(axis, rank(x)))
+
+
+@lowers("log_softmax", "X -> Out", pir="log_softmax")
+def log_softmax(g: Builder, x: Value, *, axis: int = -1) -> Value:
+    return g.op("LogSoftmax", x, axis=axis_of(axis, rank(x)))
+
+
+@lowers(
+    "dropout",
+    "X -> Out",
+    pir="dropout: X Seed p",
+    renames="dropout_prob=p dropout_implementation=mode",
+    ignores="Seed seed fix_seed",
+)
+def dropout(
+    g: Builder, x: Value, *, p: float = 0.5, is_test: bool = True, mode: str = "downgrade_in_infer"
+) -> Value:
+    if not is_test and p > 0:
+        raise UnsupportedError(
+            "it is random, because the model was saved in training mode; call eval() first"
+        )
+    return x if mode == "upscale_in_train" or p == 0 else g.op("Mul", x, 1 - p)

@@ -1,0 +1,230 @@
+"""Arithmetic, comparisons and logic, element by element."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from ort_detops.graph import Value
+
+from ..arrays import TensorType, conform, promote
+from ..builder import Builder, dims, dtype, rank, sizes, with_dims
+from ..errors import UnsupportedError
+from ..registry import DType, Scalar, lowers
+
+
+def same_type(g: Builder, *values: Value) -> list[Value]:
+    """A scalar yields to a tensor of the same kind, as Python's numbers do."""
+    kinds = {dtype(value).kind for value in values if rank(value)}
+    deciding = [dtype(value) for value in values if rank(value) or dtype(value).kind not in kinds]
+    return [g.cast(value, functools.reduce(promote, deciding)) for value in values]
+
+
+def _align(g: Builder, x: Value, y: Value, axis: int) -> list[Value]:
+    """`axis` is where the shorter shape starts within the longer; -1 aligns their ends."""
+    if axis == -1 or rank(x) == rank(y):
+        return [x, y]
+    if rank(x) < rank(y):
+        return _align(g, y, x, axis)[::-1]
+    missing = rank(x) - rank(y) - axis
+    if missing < 0:  # Paddle drops trailing ones.
+        return [x, g.squeeze(y, *range(rank(y) + missing, rank(y)))]
+    return [x, g.unsqueeze(y, *range(rank(y), rank(y) + missing))]
+
+
+def _binary(names: str, pir: str, emit: str | Callable[[Builder, Value, Value], Value]) -> None:
+    @lowers(names, "X Y -> Out", pir=pir)
+    def lower(g: Builder, x: Value, y: Value, *, axis: int = -1) -> Value:
+        x, y = same_type(g, x, y)
+        x, y = _align(g, x, y, axis)
+        result = g.op(emit, x, y) if isinstance(emit, str) else emit(g, x, y)
+        if g.counts(x) is not None and rank(x) == rank(result) and sizes(result)[0] is None:
+            return g.with_rows(result, dims(x)[0])
+        return result
+
+
+def _as_numbers(op_type: str, *, returns_operand_type: bool) -> Callable[[Builder, Value, Value], Value]:
+    """ONNX has no arithmetic or order on booleans."""
+
+    def emit(g: Builder, x: Value, y: Value) -> Value:
+        if dtype(x) != np.bool_:
+            return g.op(op_type, x, y)
+        result = g.op(op_type, g.cast(x, np.int32), g.cast(y, np.int32))
+        return g.cast(result, np.bool_) if returns_operand_type else result
+
+    return emit
+
+
+def truncate(g: Builder, x: Value) -> Value:
+    return g.op("Mul", g.op("Sign", x), g.op("Floor", g.op("Abs", x))) if dtype(x).kind == "f" else x
+
+
+def round_half_away(g: Builder, x: Value) -> Value:
+    """C's `round`. Adding exactly 0.5 would take the number just below it up to 1."""
+    almost_half = np.nextafter(np.array(0.5, dtype(x)), np.array(0, dtype(x)))
+    return g.op("Mul", g.op("Sign", x), g.op("Floor", g.op("Add", g.op("Abs", x), almost_half)))
+
+
+def _remainder(g: Builder, x: Value, y: Value) -> Value:
+    """It takes the sign of the divisor."""
+    if dtype(x).kind != "f":
+        return g.op("Mod", x, y)
+    rest = g.op("Mod", x, y, fmod=1)
+    return g.where(g.op("Less", g.op("Mul", rest, g.op("Sign", y)), 0), g.op("Add", rest, y), rest)
+
+
+def _floor_divide(g: Builder, x: Value, y: Value) -> Value:
+    quotient = g.op("Div", g.op("Sub", x, _remainder(g, x, y)), y)
+    return g.op("Round", quotient) if dtype(x).kind == "f" else quotient
+
+
+def _divide(g: Builder, x: Value, y: Value) -> Value:
+    """Paddle 3 declares a float result for integers, where older releases truncate."""
+    result = g.declared[0].dtype
+    if dtype(x).kind != "f" and result is not None and result.kind == "f":
+        x, y = g.cast(x, result), g.cast(y, result)
+    return g.op("Div", x, y)
+
+
+def _logical(op_type: str) -> Callable[[Builder, Value, Value], Value]:
+    return lambda g, x, y: g.op(op_type, g.cast(x, np.bool_), g.cast(y, np.bool_))
+
+
+def _booleans(*values: Value) -> tuple[Value, ...]:
+    if dtype(values[0]) != np.bool_:
+        raise UnsupportedError("bitwise ops are supported only on booleans")
+    return values
+
+
+def _atan2(g: Builder, y: Value, x: Value) -> Value:
+    is_origin = g.op("And", g.op("Equal", x, 0), g.op("Equal", y, 0))
+    angle = g.op("Atan", g.op("Div", y, g.where(is_origin, 1, x)))
+    turn = g.where(g.op("Less", y, 0), g.cast(-math.pi, dtype(x)), math.pi)
+    return g.where(g.op("Less", x, 0), g.op("Add", angle, turn), angle)
+
+
+_binary("elementwise_add", "add", _as_numbers("Add", returns_operand_type=True))
+_binary("elementwise_sub", "subtract", "Sub")
+_binary("elementwise_mul", "multiply", _as_numbers("Mul", returns_operand_type=True))
+_binary("elementwise_div", "", "Div")
+_binary("", "divide", _divide)
+_binary("elementwise_pow", "elementwise_pow", "Pow")
+_binary("elementwise_max", "maximum", "Max")
+_binary("elementwise_min", "minimum", "Min")
+_binary("elementwise_mod", "remainder", _remainder)
+_binary("elementwise_floordiv", "", lambda g, x, y: truncate(g, g.op("Div", x, y)))  # Despite its name.
+_binary("", "floor_divide", _floor_divide)
+_binary("equal", "equal", "Equal")
+_binary("not_equal", "not_equal", lambda g, x, y: g.op("Not", g.op("Equal", x, y)))
+for _name, _op_type in {
+    "less_than": "Less",
+    "less_equal": "LessOrEqual",
+    "greater_than": "Greater",
+    "greater_equal": "GreaterOrEqual",
+}.items():
+    _binary(_name, _name, _as_numbers(_op_type, returns_operand_type=False))
+for _name in ("and", "or", "xor"):
+    _binary(f"logical_{_name}", f"logical_{_name}", _logical(_name.title()))
+_binary("bitwise_and", "bitwise_and", lambda g, x, y: g.op("And", *_booleans(x, y)))
+_binary("bitwise_or", "bitwise_or", lambda g, x, y: g.op("Or", *_booleans(x, y)))
+_binary("bitwise_xor", "bitwise_xor", lambda g, x, y: g.op("Xor", *_booleans(x, y)))
+
+
+@lowers("atan2", "X1 X2 -> Out", pir="atan2")
+def atan2(g: Builder, y: Value, x: Value) -> Value:
+    return _atan2(g, y, x)
+
+
+@lowers("logical_not", "X -> Out", pir="logical_not")
+def logical_not(g: Builder, x: Value) -> Value:
+    return g.op("Not", g.cast(x, np.bool_))
+
+
+@lowers("bitwise_not", "X -> Out", pir="bitwise_not")
+def bitwise_not(g: Builder, x: Value) -> Value:
+    return g.op("Not", x) if dtype(x) == np.bool_ else g.op("Sub", -1, x)
+
+
+@lowers("sum", "X* -> Out", pir="add_n")
+def add_n(g: Builder, xs: list[Value]) -> Value:
+    return functools.reduce(lambda total, x: g.op("Add", total, x), xs)
+
+
+def _operand(g: Builder, number: Scalar, x: Value) -> Value:
+    return g.scalar(number, dtype(x))
+
+
+@lowers("scale", "X -> Out", pir="scale: X scale", renames="ScaleTensor=scale")
+def scale(
+    g: Builder, x: Value, *, scale: Scalar = 1.0, bias: float = 0.0, bias_after_scale: bool = True
+) -> Value:
+    steps: list[tuple[str, Scalar, int]] = [("Mul", scale, 1), ("Add", bias, 0)]
+    for op_type, number, neutral in steps if bias_after_scale else steps[::-1]:
+        if number != neutral:
+            x = g.op(op_type, x, _operand(g, number, x))
+    return x
+
+
+@lowers("increment", "X -> Out", pir="increment", renames="value=step")
+def increment(g: Builder, x: Value, *, step: float = 1.0) -> Value:
+    return g.op("Add", x, step)
+
+
+@lowers("pow", "X -> Out", pir="pow", renames="FactorTensor=factor y=factor")
+def power(g: Builder, x: Value, *, factor: Scalar = 1.0) -> Value:
+    return g.op("Mul", x, x) if factor == 2 else g.op("Pow", x, _operand(g, factor, x))
+
+
+@lowers("clip", "X -> Out", pir="clip: X low high", renames="Min=low Max=high min=low max=high")
+def clip(g: Builder, x: Value, *, low: Scalar, high: Scalar) -> Value:
+    if dtype(x).kind == "f":
+        return g.op("Clip", x, _operand(g, low, x), _operand(g, high, x))
+    limits = np.iinfo(dtype(x))
+    for op_type, bound in (("Max", low), ("Min", high)):
+        if isinstance(bound, Value) or limits.min < bound < limits.max:
+            x = g.op(op_type, x, _operand(g, bound, x))
+    return x
+
+
+@lowers("cast", "X -> Out", pir="cast", renames="dtype=out_dtype", ignores="in_dtype")
+def cast(g: Builder, x: Value, *, out_dtype: DType) -> Value:
+    return g.cast(x, np.dtype(out_dtype.name))
+
+
+@lowers("where", "Condition X? Y? -> Out", pir="where")
+def where(g: Builder, condition: Value, x: Value | None, y: Value | None) -> Value:
+    if x is None or y is None:  # Before Paddle 1.8, this was the name of where_index.
+        return nonzero(g, condition)
+    x, y = same_type(g, x, y)
+    return g.where(g.cast(condition, np.bool_), x, y)
+
+
+@lowers("where_index", "Condition -> Out", pir="nonzero")
+def nonzero(g: Builder, x: Value) -> Value:
+    return g.transpose(with_dims(g.op("NonZero", g.cast(x, np.bool_)), [rank(x), None]), [1, 0])
+
+
+@lowers("", "X Mask Value -> Out", pir="masked_fill")
+def masked_fill(g: Builder, x: Value, mask: Value, value: Value) -> Value:
+    return g.where(mask, g.cast(value, dtype(x)), x)
+
+
+@lowers("lerp", "X Y Weight -> Out", pir="lerp")
+def lerp(g: Builder, x: Value, y: Value, weight: Value) -> Value:
+    return g.op("Add", x, g.op("Mul", weight, g.op("Sub", y, x)))
+
+
+@lowers("select_input", "Mask X* -> Out")
+def select_input(g: Builder, mask: Value, choices: list[Value]) -> Value:
+    """One that `readers.branches` could not move into its branches."""
+    if len(choices) != 2 or not all(isinstance(choice, Value) for choice in choices):
+        raise UnsupportedError("only a choice between two tensors is supported")
+    common = TensorType.of(choices[0]).common(TensorType.of(choices[1]))
+    otherwise, then = branches = [g.subgraph("choice") for _ in choices]
+    for branch, choice in zip(branches, choices, strict=True):
+        branch.output(g.unique_name("chosen"), conform(branch, choice, common))
+    chosen = g.op("If", g.scalar(mask, np.bool_), then_branch=then, else_branch=otherwise)
+    return with_dims(chosen, common.dims)

@@ -1,0 +1,280 @@
+"""Ops that move elements without changing them."""
+
+from __future__ import annotations
+
+import functools
+
+import numpy as np
+
+from ort_detops.graph import Value
+
+from ..builder import END, Builder, Dim, axis_of, data, dims, dtype, product, rank, sizes, with_dims
+from ..errors import UnsupportedError
+from ..limits import MAX_RANK
+from ..registry import Ints, Scalar, Vector, lowers
+from .convolution import channels_first
+from .elementwise import same_type
+
+
+@lowers("reshape reshape2", "X -> Out", pir="reshape: X shape", renames="ShapeTensor=shape Shape=shape")
+def reshape(g: Builder, x: Value, *, shape: Vector) -> Value:
+    result = g.reshape(x, shape)
+    # Paddle keeps the LoD if the rows stay. Where that can't be told now, the op that uses it checks the sum.
+    is_open = dims(result)[:1] == [None] and None in sizes(x)[1:] + sizes(result)[1:]
+    if is_open and (counts := g.counts(x)) is not None and g.declared[0].has_lod:
+        return g.mark_ragged(g.with_rows(result, g.unique_name("rows")), counts)
+    return result
+
+
+@lowers("transpose transpose2", "X -> Out", pir="transpose", renames="axis=perm", ignores="data_format")
+def transpose(g: Builder, x: Value, *, perm: Ints) -> Value:
+    return g.transpose(x, [axis_of(axis, rank(x)) for axis in perm])
+
+
+@lowers("squeeze squeeze2", "X -> Out", pir="squeeze: X axes")
+def squeeze(g: Builder, x: Value, *, axes: Ints = ()) -> Value:
+    """Paddle skips an axis whose size is not 1. Where the size is dynamic, the declared rank tells."""
+    listed = sorted({axis_of(axis, rank(x)) for axis in axes} or range(rank(x))) if rank(x) else []
+    ones = [axis for axis in listed if sizes(x)[axis] == 1]
+    dynamic = [axis for axis in listed if sizes(x)[axis] is None]
+    declared = g.declared[0].shape
+    dropped = rank(x) - len(ones) - len(declared) if declared is not None else len(dynamic)
+    if dynamic and dropped <= 0 and (not axes or 0 in dynamic):
+        return g.squeeze(x, *ones)
+    if dynamic and not axes and dropped < len(dynamic):
+        raise UnsupportedError("which of its axes have size 1 is not known at export time")
+    return g.squeeze(x, *sorted(ones + dynamic))
+
+
+@lowers(
+    "unsqueeze unsqueeze2", "X -> Out", pir="unsqueeze: X axes", renames="AxesTensorList=axes AxesTensor=axes"
+)
+def unsqueeze(g: Builder, x: Value, *, axes: Ints) -> Value:
+    """Each axis counts in the shape that the ones before it have made."""
+    is_new = [False] * rank(x)
+    for axis in axes[: MAX_RANK + 1]:
+        is_new.insert(axis_of(axis, len(is_new) + 1), True)
+    return g.unsqueeze(x, *(axis for axis, new in enumerate(is_new) if new))
+
+
+@lowers("flatten flatten2", "X -> Out")
+def flatten_to_matrix(g: Builder, x: Value, *, axis: int = 1) -> Value:
+    return g.merge_axes(g.merge_axes(x, axis, rank(x)), 0, axis)
+
+
+@lowers("flatten_contiguous_range", "X -> Out", pir="flatten")
+def flatten(g: Builder, x: Value, *, start_axis: int = 1, stop_axis: int = 1) -> Value:
+    if rank(x) == 0:
+        return g.unsqueeze(x, 0)
+    return g.merge_axes(x, axis_of(start_axis, rank(x)), axis_of(stop_axis, rank(x)) + 1)
+
+
+@lowers("concat", "X* -> Out", pir="concat: X axis", renames="AxisTensor=axis")
+def concat(g: Builder, xs: list[Value], *, axis: int = 0) -> Value:
+    xs = [x for x in xs if sizes(x) != [0]] or xs[:1]
+    xs = same_type(g, *(x if rank(x) else g.unsqueeze(x, 0) for x in xs))
+    return g.concat(xs, axis_of(axis, rank(xs[0])))
+
+
+@lowers("stack", "X* -> Y", pir="stack")
+def stack(g: Builder, xs: list[Value], *, axis: int = 0) -> Value:
+    if min(map(rank, xs)) == 0:  # PIR builds its lists of sizes from a mix of scalars and [1].
+        xs = [g.reshape(x, []) for x in xs]
+    axis = axis_of(axis, rank(xs[0]) + 1)
+    return g.concat([g.unsqueeze(x, axis) for x in same_type(g, *xs)], axis)
+
+
+@lowers("", "X -> Out*", pir="split_with_num: X axis")
+@lowers(
+    "split", "X -> Out*", pir="split: X sections axis", renames="AxisTensor=axis SectionsTensorList=sections"
+)
+def split(
+    g: Builder, x: Value, *, axis: int = 0, num: int = 0, sections: Vector | None = None
+) -> list[Value]:
+    axis, count = axis_of(axis, rank(x)), len(g.declared)
+    if sections is None or sizes(sections) == [0]:
+        lengths = g.expand(g.op("Div", g.size(x, axis), num), [count])
+    elif -1 in g.known(sections):
+        rest = g.op("Sub", g.size(x, axis), g.op("Add", g.op("ReduceSum", sections), 1))
+        at = g.known(sections).index(-1)
+        lengths = g.vector(g.slice(sections, [0], [0], [at]), rest, g.slice(sections, [0], [at + 1], [END]))
+    else:
+        lengths = sections
+    if data(x) is not None and (known := data(lengths)) is not None:
+        return [g.slice(x, [axis], [end - n], [end]) for n, end in zip(known, np.cumsum(known), strict=True)]
+    parts = g.ops("Split", x, lengths, outputs=count, axis=axis)
+    return [
+        with_dims(part, [*dims(x)[:axis], length, *dims(x)[axis + 1 :]])
+        for part, length in zip(parts, g.known(lengths), strict=True)
+    ]
+
+
+@lowers("unbind", "X -> Out*", pir="unbind")
+@lowers("unstack", "X -> Y*", pir="unstack", ignores="num")
+def unstack(g: Builder, x: Value, *, axis: int = 0) -> list[Value]:
+    return [g.op("Gather", x, index, axis=axis) for index in range(len(g.declared))]
+
+
+@lowers("expand_v2", "X -> Out", pir="expand: X shape", renames="Shape=shape expand_shapes_tensor=shape")
+def expand(g: Builder, x: Value, *, shape: Vector) -> Value:
+    """Paddle keeps a dimension with -1, and ONNX with 1."""
+    wanted = g.known(shape)
+    if None not in wanted:
+        return g.expand(x, g.op("Abs", shape))
+    old: list[Dim] = [1] * (len(wanted) - rank(x)) + dims(x)
+    found = [dim if new == -1 else new for dim, new in zip(old, wanted, strict=True)]
+    return with_dims(g.expand(x, g.op("Abs", shape)), found)
+
+
+@lowers("expand_as_v2", "X Y? -> Out", pir="expand_as", renames="target_tensor=Y")
+def expand_as(g: Builder, x: Value, y: Value | None, *, target_shape: Vector | None = None) -> Value:
+    return g.expand_like(x, y) if y is not None else expand(g, x, shape=g.vector(target_shape or ()))
+
+
+@lowers("expand", "X -> Out", renames="ExpandTimes=times expand_times_tensor=times expand_times=times")
+@lowers(
+    "tile",
+    "X -> Out",
+    pir="tile: X times",
+    renames="RepeatTimes=times repeat_times_tensor=times repeat_times=times",
+)
+def tile(g: Builder, x: Value, *, times: Vector) -> Value:
+    missing = len(g.known(times)) - rank(x)
+    x, times = g.unsqueeze(x, *range(missing)), g.vector([1] * -missing, times)
+    pairs = list(zip(dims(x), g.known(times), strict=True))
+    if all(count == 1 or size == 1 for size, count in pairs):
+        return g.expand(x, times)
+    found = [size if count == 1 else product([size, count]) for size, count in pairs]
+    return with_dims(g.op("Tile", x, times), found)
+
+
+@lowers("expand_as", "X target_tensor -> Out")
+def tile_as(g: Builder, x: Value, target: Value) -> Value:
+    return with_dims(tile(g, x, times=g.op("Div", g.shape(target), g.shape(x))), dims(target))
+
+
+@lowers("broadcast_tensors", "X* -> Out*", pir="broadcast_tensors")
+def broadcast_tensors(g: Builder, xs: list[Value]) -> list[Value]:
+    whole = functools.reduce(lambda x, other: g.expand(x, g.shape(other)), xs)
+    return [g.expand(x, g.shape(whole)) for x in xs]
+
+
+@lowers("meshgrid", "X* -> Out*", pir="meshgrid")
+def meshgrid(g: Builder, xs: list[Value]) -> list[Value]:
+    shape = g.vector(*(g.shape(g.reshape(x, [-1])) for x in xs))
+    return [g.expand(g.along(x, axis, len(xs)), shape) for axis, x in enumerate(xs)]
+
+
+@lowers("flip reverse", "X -> Out", pir="flip", renames="dims=axis")
+def flip(g: Builder, x: Value, *, axis: Ints) -> Value:
+    return g.slice(x, axis, [-1] * len(axis), [-END] * len(axis), [-1] * len(axis))
+
+
+@lowers("roll", "X -> Out", pir="roll: X shifts", renames="ShiftsTensor=shifts dims=axis")
+def roll(g: Builder, x: Value, *, shifts: Vector, axis: Ints = ()) -> Value:
+    if not axis:
+        return with_dims(g.reshape(roll(g, g.reshape(x, [-1]), shifts=shifts, axis=[0]), g.shape(x)), dims(x))
+    for position, each in enumerate(axis):
+        cut = g.op("Mod", g.op("Neg", g.op("Gather", shifts, position)), g.size(x, each))
+        x = with_dims(g.concat([g.slice(x, [each], cut, [END]), g.slice(x, [each], [0], cut)], each), dims(x))
+    return x
+
+
+@lowers("tril_triu", "X -> Out")
+def triangle(g: Builder, x: Value, *, diagonal: int = 0, lower: bool = False) -> Value:
+    kept = g.op("Trilu", x if dtype(x).kind == "f" else g.cast(x, np.int64), diagonal, upper=int(not lower))
+    return g.cast(kept, dtype(x))
+
+
+@lowers("", "X -> Out", pir="tril")
+def tril(g: Builder, x: Value, *, diagonal: int = 0) -> Value:
+    return triangle(g, x, diagonal=diagonal, lower=True)
+
+
+lowers("", "X -> Out", pir="triu")(triangle)
+
+
+def _pad(g: Builder, x: Value, pairs: Value, mode: str, value: Scalar) -> Value:
+    """`pairs` has the start and the end of each axis in turn."""
+    onnx_mode = {"constant": "constant", "reflect": "reflect", "edge": "edge", "replicate": "edge"}.get(mode)
+    if onnx_mode is None:
+        raise UnsupportedError(f"{mode} padding is not supported")
+    known = g.known(pairs)
+    found = dims(x)
+    for axis, (size, before, after) in enumerate(zip(sizes(x), known[::2], known[1::2], strict=True)):
+        if (before, after) != (0, 0):
+            found[axis] = None if size is None or before is None or after is None else size + before + after
+    if set(known) == {0}:
+        return x
+    pads = g.op("Gather", pairs, [*range(0, len(known), 2), *range(1, len(known), 2)])
+    return with_dims(g.op("Pad", x, pads, g.scalar(value, dtype(x)), mode=onnx_mode), found)
+
+
+@lowers("pad", "X -> Out", pir="pad: X pad_value")
+def pad(g: Builder, x: Value, *, paddings: Vector, pad_value: Scalar = 0.0) -> Value:
+    return _pad(g, x, paddings, "constant", pad_value)
+
+
+@lowers("pad2d", "X -> Out", renames="Paddings=paddings")
+def pad2d(
+    g: Builder,
+    x: Value,
+    *,
+    paddings: Vector,
+    mode: str = "constant",
+    pad_value: float = 0.0,
+    data_format: str = "NCHW",
+) -> Value:
+    before, after = (2, 2) if data_format.endswith("C") else (4, 0)
+    return _pad(g, x, g.vector([0] * before, paddings, [0] * after), mode, pad_value)
+
+
+@lowers("pad3d", "X -> Out", pir="pad3d: X paddings", renames="Paddings=paddings value=pad_value")
+def pad3d(
+    g: Builder,
+    x: Value,
+    *,
+    paddings: Vector,
+    mode: str = "constant",
+    pad_value: float = 0.0,
+    data_format: str = "NCDHW",
+) -> Value:
+    outermost_first = g.op("Gather", paddings, [4, 5, 2, 3, 0, 1])
+    # Paddle pads an image as a volume of depth 1. Padding the image lets ONNX Runtime fuse it into what follows.
+    depth = 1 if data_format.endswith("C") else 2
+    if sizes(x)[depth] == 1 and g.known(outermost_first)[:2] == [0, 0]:
+        image, rest = g.squeeze(x, depth), g.slice(outermost_first, [0], [2], [6])
+        return g.unsqueeze(
+            pad2d(g, image, paddings=rest, mode=mode, pad_value=pad_value, data_format=data_format), depth
+        )
+    return pad2d(g, x, paddings=outermost_first, mode=mode, pad_value=pad_value, data_format=data_format)
+
+
+@lowers("pad_constant_like", "X Y -> Out")
+def pad_constant_like(g: Builder, x: Value, y: Value, *, pad_value: float = 0.0) -> Value:
+    pads = g.vector([0] * rank(x), g.op("Sub", g.shape(x), g.shape(y)))
+    return with_dims(g.op("Pad", y, pads, pad_value), dims(x))
+
+
+@lowers("pixel_shuffle", "X -> Out", pir="pixel_shuffle")
+def pixel_shuffle(g: Builder, x: Value, *, upscale_factor: int = 1, data_format: str = "NCHW") -> Value:
+    return channels_first(
+        g, x, data_format, lambda x: g.op("DepthToSpace", x, blocksize=upscale_factor, mode="CRD")
+    )
+
+
+@lowers("pixel_unshuffle", "X -> Out", pir="pixel_unshuffle")
+def pixel_unshuffle(g: Builder, x: Value, *, downscale_factor: int = 1, data_format: str = "NCHW") -> Value:
+    def emit(x: Value) -> Value:
+        return channel_shuffle(
+            g, g.op("SpaceToDepth", x, blocksize=downscale_factor), groups=downscale_factor**2
+        )
+
+    return channels_first(g, x, data_format, emit)
+
+
+@lowers("shuffle_channel channel_shuffle", "X -> Out", pir="channel_shuffle", renames="group=groups")
+def channel_shuffle(g: Builder, x: Value, *, groups: int = 1, data_format: str = "NCHW") -> Value:
+    axis = -1 if data_format.endswith("C") else 1
+    order = g.transpose(g.reshape(g.arange(g.size(x, axis)), [groups, -1]), [1, 0])
+    return g.op("Gather", x, g.reshape(order, [-1]), axis=axis)

@@ -1,0 +1,144 @@
+"""Matrix products, and the losses that SSD's training graph uses."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+
+from ort_detops.graph import Value
+
+from ..builder import Builder, Dim, axis_of, dims, rank, with_dims
+from ..errors import UnsupportedError
+from ..registry import lowers
+
+_EINSUM_TERM = re.compile(r"[a-zA-Z]{0,9}(\.\.\.[a-zA-Z]{0,9})?")
+
+
+def _swap_last(g: Builder, x: Value, wanted: bool) -> Value:
+    return g.transpose(x, [*range(rank(x) - 2), rank(x) - 1, rank(x) - 2]) if wanted and rank(x) > 1 else x
+
+
+@lowers(
+    "matmul matmul_v2 bmm",
+    "X Y -> Out",
+    pir="matmul bmm",
+    renames="transpose_X=transpose_x transpose_Y=transpose_y trans_x=transpose_x trans_y=transpose_y",
+)
+def matmul(
+    g: Builder,
+    x: Value,
+    y: Value,
+    *,
+    transpose_x: bool = False,
+    transpose_y: bool = False,
+    alpha: float = 1.0,
+    head_number: int = 1,
+) -> Value:
+    if head_number != 1:
+        raise UnsupportedError(f"its head_number is {head_number}")
+    result = g.op("MatMul", _swap_last(g, x, transpose_x), _swap_last(g, y, transpose_y))
+    return result if alpha == 1 else g.op("Mul", result, alpha)
+
+
+@lowers("mul", "X Y -> Out")
+def mul(g: Builder, x: Value, y: Value, *, x_num_col_dims: int = 1, y_num_col_dims: int = 1) -> Value:
+    matrix = g.merge_axes(g.merge_axes(y, y_num_col_dims, rank(y)), 0, y_num_col_dims)
+    result = g.op("MatMul", g.merge_axes(x, x_num_col_dims, rank(x)), matrix)
+    if rank(y) - y_num_col_dims == 1:
+        return result
+    return g.reshape(result, g.vector([0] * x_num_col_dims, g.shape(y, y_num_col_dims)))
+
+
+@lowers("fc", "Input W Bias? -> Out")
+def fully_connected(
+    g: Builder,
+    x: Value,
+    weight: Value,
+    bias: Value | None,
+    *,
+    in_num_col_dims: int = 1,
+    activation_type: str = "",
+) -> Value:
+    if activation_type not in ("", "relu"):
+        raise UnsupportedError(f"its activation_type is {activation_type!r}")
+    result = linear(g, g.merge_axes(x, in_num_col_dims, rank(x)), weight, bias)
+    return g.op("Relu", result) if activation_type else result
+
+
+@lowers("", "X Weight Bias? -> Out", pir="linear_v2")
+def linear(
+    g: Builder, x: Value, weight: Value, bias: Value | None, *, transpose_weight: bool = False
+) -> Value:
+    result = matmul(g, x, weight, transpose_y=transpose_weight)
+    return result if bias is None else g.op("Add", result, g.reshape(bias, [-1]))
+
+
+@lowers("addmm", "Input X Y -> Out", pir="addmm", renames="Alpha=alpha Beta=beta")
+def addmm(g: Builder, bias: Value, x: Value, y: Value, *, alpha: float = 1.0, beta: float = 1.0) -> Value:
+    return g.op("Gemm", x, y, bias, alpha=alpha, beta=beta)
+
+
+@lowers("dot", "X Y -> Out", pir="dot")
+def dot(g: Builder, x: Value, y: Value) -> Value:
+    keeps_axis = len(g.declared[0].shape or ()) == rank(x)  # As it did before Paddle 2.5.
+    return g.op("ReduceSum", g.op("Mul", x, y), [-1], keepdims=int(keeps_axis))
+
+
+@lowers("einsum", "Operands* -> Out", pir="einsum")
+def einsum(g: Builder, operands: list[Value], *, equation: str) -> Value:
+    terms, arrow, result = equation.replace(" ", "").partition("->")
+    if not arrow or not all(_EINSUM_TERM.fullmatch(term) for term in [*terms.split(","), result]):
+        raise UnsupportedError(f"its equation is {equation!r:.80}")
+    found: dict[str, Dim] = {}
+    spread: list[Dim] = []
+    for term, operand in zip(terms.split(","), operands, strict=True):
+        head, _, tail = term.partition("...")
+        shape = dims(operand)
+        spread = max(spread, shape[len(head) : len(shape) - len(tail)], key=len)
+        for label, size in zip(
+            head + tail, shape[: len(head)] + shape[len(shape) - len(tail) :], strict=True
+        ):
+            found[label] = size if found.get(label) in (None, 1) else found[label]
+    head, dots, tail = result.partition("...")
+    value = g.op("Einsum", *operands, equation=terms + arrow + result)
+    middle: list[Dim] = [None] * len(spread) if dots else []
+    return with_dims(value, [*(found[label] for label in head), *middle, *(found[label] for label in tail)])
+
+
+@lowers("softmax_with_cross_entropy", "Logits Label -> Softmax Loss", ignores="numeric_stable_mode")
+def softmax_with_cross_entropy(
+    g: Builder,
+    logits: Value,
+    label: Value,
+    *,
+    soft_label: bool = False,
+    ignore_index: int = -100,
+    axis: int = -1,
+    use_softmax: bool = True,
+) -> tuple[Value, Value]:
+    if not use_softmax:
+        raise UnsupportedError("use_softmax=False is not supported")
+    axis = axis_of(axis, rank(logits))
+    surprise = g.op("Neg", g.op("LogSoftmax", logits, axis=axis))
+    if soft_label:
+        loss = g.op("ReduceSum", g.op("Mul", surprise, label), [axis])
+    else:
+        label = g.cast(label, np.int64)
+        is_ignored = g.op("Equal", label, ignore_index)
+        loss = g.where(
+            is_ignored, 0, g.op("GatherElements", surprise, g.where(is_ignored, 0, label), axis=axis)
+        )
+    return g.op("Softmax", logits, axis=axis), loss
+
+
+@lowers("smooth_l1_loss", "X Y InsideWeight? OutsideWeight? -> Out Diff")
+def smooth_l1_loss(
+    g: Builder, x: Value, y: Value, inside: Value | None, outside: Value | None, *, sigma: float = 1.0
+) -> tuple[Value, Value]:
+    difference = g.op("Sub", x, y) if inside is None else g.op("Mul", g.op("Sub", x, y), inside)
+    distance, knee = g.op("Abs", difference), 1 / sigma**2
+    curved = g.op("Mul", g.op("Mul", distance, distance), 0.5 / knee)
+    loss = g.where(g.op("Less", distance, knee), curved, g.op("Sub", distance, 0.5 * knee))
+    loss = loss if outside is None else g.op("Mul", loss, outside)
+    return g.op("ReduceSum", g.merge_axes(loss, 1, rank(loss)), [1]), difference

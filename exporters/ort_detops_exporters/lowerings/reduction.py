@@ -1,0 +1,106 @@
+"""Sums, extremes and norms along axes."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ort_detops.graph import Value
+
+from ..builder import Builder, axis_of, dtype, rank
+from ..registry import DType, Ints, lowers
+
+
+def reduce(g: Builder, op_type: str, x: Value, axes: Ints, keep: bool) -> Value:
+    """No axes means all."""
+    if rank(x) == 0:
+        return x
+    axes = sorted({axis_of(axis, rank(x)) for axis in axes} or range(rank(x)))
+    if op_type == "ReduceSum":
+        return g.op(op_type, x, axes, keepdims=int(keep))
+    if op_type == "ReduceMean" and rank(x) == 4 and axes == [2, 3] and dtype(x) == np.float32:
+        pooled = g.op("GlobalAveragePool", x)  # It stays in ONNX Runtime's blocked layout.
+        return pooled if keep else g.squeeze(pooled, 2, 3)
+    return g.op(op_type, x, axes=axes, keepdims=int(keep))
+
+
+def _reduction(names: str, pir: str, op_type: str, *, is_logical: bool = False) -> None:
+    @lowers(
+        names,
+        "X -> Out",
+        pir=pir and f"{pir}: X axis",
+        renames="dim=axis keep_dim=keepdim dtype=out_dtype",
+        ignores="in_dtype",
+    )
+    def lower(
+        g: Builder,
+        x: Value,
+        *,
+        axis: Ints = (0,),
+        keepdim: bool = False,
+        reduce_all: bool = False,
+        out_dtype: DType | None = None,
+    ) -> Value:
+        axes = () if reduce_all else axis
+        if is_logical:  # By counting, which also has an answer for no elements.
+            flags = g.cast(x, np.bool_)
+            counted = g.cast(g.op("Not", flags) if op_type == "all" else flags, np.int32)
+            return g.op(
+                "Equal" if op_type == "all" else "Greater", reduce(g, "ReduceSum", counted, axes, keepdim), 0
+            )
+        if op_type == "ReduceSum" and out_dtype is None and dtype(x) in (np.bool_, np.int32):
+            declared = g.declared[0].dtype  # Later releases widen these.
+            out_dtype = np.dtype(np.int64) if dtype(x) == np.bool_ or declared == np.int64 else None
+        return reduce(g, op_type, x if out_dtype is None else g.cast(x, out_dtype), axes, keepdim)
+
+
+_reduction("reduce_sum", "sum", "ReduceSum")
+_reduction("reduce_mean", "mean", "ReduceMean")
+_reduction("reduce_max reduce_amax", "max amax", "ReduceMax")
+_reduction("reduce_min reduce_amin", "min amin", "ReduceMin")
+_reduction("reduce_prod", "prod", "ReduceProd")
+_reduction("logsumexp", "logsumexp", "ReduceLogSumExp")
+_reduction("frobenius_norm", "frobenius_norm", "ReduceL2")
+_reduction("reduce_all", "all", "all", is_logical=True)
+_reduction("reduce_any", "any", "any", is_logical=True)
+
+
+@lowers("mean", "X -> Out", pir="mean_all")
+def mean_all(g: Builder, x: Value) -> Value:
+    return reduce(g, "ReduceMean", x, (), False)
+
+
+@lowers("p_norm", "X -> Out", pir="p_norm", ignores="epsilon")
+def p_norm(
+    g: Builder,
+    x: Value,
+    *,
+    porder: float = 2.0,
+    axis: int = -1,
+    keepdim: bool = False,
+    asvector: bool = False,
+) -> Value:
+    axes, magnitude = () if asvector else (axis,), g.op("Abs", x)
+    if porder == 2:
+        return reduce(g, "ReduceL2", x, axes, keepdim)
+    if math.isinf(porder):
+        return reduce(g, "ReduceMax" if porder > 0 else "ReduceMin", magnitude, axes, keepdim)
+    if porder == 0:
+        return reduce(g, "ReduceSum", g.op("Sign", magnitude), axes, keepdim)
+    total = reduce(g, "ReduceSum", g.op("Pow", magnitude, g.cast(porder, dtype(x))), axes, keepdim)
+    return g.op("Pow", total, g.cast(1 / porder, dtype(x)))
+
+
+@lowers("cumsum", "X -> Out", pir="cumsum: X axis")
+def cumsum(
+    g: Builder,
+    x: Value,
+    *,
+    axis: int = -1,
+    flatten: bool = False,
+    exclusive: bool = False,
+    reverse: bool = False,
+) -> Value:
+    x, axis = (g.reshape(x, [-1]), 0) if flatten else (x, axis)
+    return g.op("CumSum", x, axis, exclusive=int(exclusive), reverse=int(reverse))

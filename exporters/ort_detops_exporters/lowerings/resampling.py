@@ -1,0 +1,155 @@
+"""Interpolation and grid sampling."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import numpy as np
+
+from ort_detops import ops
+from ort_detops.graph import Value
+
+from ..builder import Builder, data, dims, dtype, rank, sizes, with_dims
+from ..errors import UnsupportedError
+from ..registry import Floats, Numbers, Vector, lowers
+
+_MODES: dict[str, Literal["nearest", "linear", "cubic"]] = {
+    "nearest": "nearest",
+    "linear": "linear",
+    "bilinear": "linear",
+    "trilinear": "linear",
+    "bicubic": "cubic",
+}
+_V1 = " ".join(f"{method}_interp" for method in _MODES)
+_V2 = " ".join(f"{method}_interp_v2" for method in _MODES)
+# The factors whose reciprocal, in float32, sends every output to the cell that ONNX's division picks.
+_EXACT_FACTORS = (1, 2, 3, 4, 5, 6, 7, 8, 16, 32, 64)
+
+
+def _interpolation(names: str, pir: str, *, is_v2: bool) -> None:
+    @lowers(
+        names,
+        "X -> Out",
+        pir=pir and f"{pir}: X out_size size_list scale",
+        renames="OutSize=out_size SizeTensor=size_list Scale=scale data_format=data_layout",
+    )
+    def lower(
+        g: Builder,
+        x: Value,
+        *,
+        out_size: Vector | None = None,
+        size_list: Vector | None = None,
+        scale: Numbers | None = None,
+        out_d: int = 0,
+        out_h: int = 0,
+        out_w: int = 0,
+        interp_method: str = "bilinear",
+        align_corners: bool = True,
+        align_mode: int = 1,
+        data_layout: str = "NCHW",
+    ) -> Value:
+        size = out_size if size_list is None else size_list
+        # Only v2 steps by the scale, which it does even where OutSize gives the size.
+        scale_is_unused = size_list is not None or (size is not None and not is_v2)
+        if scale_is_unused or (isinstance(scale, list) and min(scale, default=0) <= 0):
+            scale = None
+        if size is None and scale is None:
+            size = g.vector([out_d, out_h, out_w][5 - rank(x) :])
+        mode, channels_last = _MODES[interp_method], data_layout.endswith("C")
+        half_pixel = align_mode == 0
+
+        factors = None if channels_last else _whole_factors(x, size, scale)
+        if factors and mode == "nearest" and not align_corners:
+            return _resize(g, x, factors, mode="nearest", nearest_mode="floor", transform="asymmetric")
+        # Our kernel is the faster, but only ONNX Runtime's own can stay in its convolutions' blocked layout.
+        if factors and mode == "linear" and _follows_convolution(x):
+            transform = "align_corners" if align_corners else "half_pixel" if half_pixel else "asymmetric"
+            return _resize(g, x, factors, mode="linear", transform=transform)
+
+        fixed = data(size) if scale is None else None
+        return ops.interpolate(
+            g,
+            x,
+            size if fixed is None else None,
+            scale if isinstance(scale, Value) else None,
+            mode=mode,
+            size=() if fixed is None else fixed.tolist(),
+            scale=scale if isinstance(scale, list) else (),
+            align_corners=align_corners,
+            half_pixel=half_pixel,
+            step_from_scale=is_v2,
+            channels_last=channels_last,
+        )
+
+
+_interpolation(_V1, "", is_v2=False)
+_interpolation(_V2, _V1, is_v2=True)
+
+
+def _whole_factors(x: Value, size: Value | None, scale: Numbers | None) -> Floats | None:
+    """The factors by which an image grows, if they are whole numbers that are known now."""
+    factors: Floats = ()
+    if rank(x) == 4 and size is None and isinstance(scale, list):
+        factors = scale * 2 if len(scale) == 1 else scale
+    elif rank(x) == 4 and scale is None and (wanted := data(size)) is not None:
+        factors = [int(new) / old for new, old in zip(wanted, sizes(x)[2:], strict=True) if old]
+    return factors if len(factors) == 2 and all(factor in _EXACT_FACTORS for factor in factors) else None
+
+
+def _resize(g: Builder, x: Value, factors: Floats, *, transform: str, **attrs: str) -> Value:
+    if set(factors) == {1}:
+        return x
+    scales = np.array([1, 1, *factors], np.float32)
+    resized = g.op("Resize", x, None, scales, coordinate_transformation_mode=transform, **attrs)
+    return with_dims(resized, [*dims(x)[:2], None, None])
+
+
+def _follows_convolution(x: Value | None) -> bool:
+    for _ in range(6):  # A bias, a norm, an activation and a sum may lie between.
+        if x is None or (node := x.producer()) is None or not node.inputs:
+            return False
+        if node.op_type == "Conv":
+            return True
+        x = node.inputs[0]
+    return False
+
+
+@lowers("grid_sampler", "X Grid -> Output", pir="grid_sample")
+def grid_sample(
+    g: Builder,
+    x: Value,
+    grid: Value,
+    *,
+    mode: str = "bilinear",
+    padding_mode: str = "zeros",
+    align_corners: bool = True,
+) -> Value:
+    if (
+        rank(x) != 4
+        or mode not in ("bilinear", "nearest")
+        or padding_mode not in ("zeros", "border", "reflection")
+    ):
+        raise UnsupportedError(
+            f"{mode} sampling of rank {rank(x)} with {padding_mode} padding is not supported"
+        )
+    return g.op("GridSample", x, grid, mode=mode, padding_mode=padding_mode, align_corners=int(align_corners))
+
+
+@lowers(
+    "affine_grid",
+    "Theta -> Output",
+    pir="affine_grid: Theta output_shape",
+    renames="OutputShape=output_shape",
+)
+def affine_grid(g: Builder, theta: Value, *, output_shape: Vector, align_corners: bool = True) -> Value:
+    if sizes(output_shape) != [4]:
+        raise UnsupportedError("only 2-D grids are supported")
+    grid = g.unsqueeze(g.op("Gather", theta, 2, axis=2), 1, 2)  # [N, 1, 1, 2]
+    for column, axis in ((0, 3), (1, 2)):
+        size = g.op("Gather", output_shape, axis)
+        cells, count = g.cast(g.arange(size), dtype(theta)), g.cast(size, dtype(theta))
+        span = g.op("Max", g.op("Sub", count, 1), 1) if align_corners else count
+        centred = g.op("Div", g.op("Add", g.op("Mul", cells, 2), int(not align_corners)), span)
+        weights = g.unsqueeze(g.op("Gather", theta, column, axis=2), 1, 2)
+        grid = g.op("Add", grid, g.op("Mul", g.along(g.op("Sub", centred, 1), axis - 1, 4), weights))
+    return grid

@@ -1,0 +1,175 @@
+"""How a lowering declares the ops that it serves, and how an op's arguments reach its parameters."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from ort_detops.graph import Value
+
+from .arrays import TensorArray
+from .builder import Builder, data
+from .errors import UnsupportedError
+from .program import DTYPES, Op
+
+# What a keyword parameter can ask for. Each may come from an attribute or from a tensor. Those that are not
+# values must be known at export time, as must `int`, `float`, `bool` and `str`.
+Ints: TypeAlias = "list[int] | tuple[int, ...]"
+Floats: TypeAlias = "list[float] | tuple[float, ...]"
+DType: TypeAlias = "np.dtype[Any]"
+Vector: TypeAlias = Value  # int64, of rank 1.
+Scalar: TypeAlias = "Value | float"
+Numbers: TypeAlias = "Value | list[float]"
+
+# Attributes that choose a device or a library, or are notes left by a tool.
+_HARMLESS = re.compile(
+    r"use_(mkldnn|onednn|cudnn|gpudnn|quantizer|addto)|(mkldnn|onednn)_data_type|is_test|name|struct_name"
+    r"|place|place_type|force_cpu|workspace_size_MB|exhaustive_search|[xy]_data_format|stop_gradient"
+    r"|persistable|trainable|chunk_id|origin_id|is_inplace|op_\w+|@\w+@|fuse_brelu_threshold|force_fp32_output"
+    r"|Scale_\w+|scale_(x|y|out)|with_quant_attr|skip_quant|quantization_type|bit_length|enable_int8"
+    r"|(activation|weight|quantize_weight)_bits|(out|\w*\d)_threshold|(Input|X|weight|.*_quant)_scale"
+)
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Lowering:
+    """One spelling of an op."""
+
+    function: Callable[..., Any]
+    inputs: list[str]  # With their marks: "X", "Bias?", "X*".
+    outputs: list[str]
+    renames: dict[str, str]
+    ignored: frozenset[str]
+    keywords: dict[str, inspect.Parameter]
+
+    def objections(self, op: Op) -> Iterator[str]:
+        """What the op asks for that this lowering would not honour."""
+        understood = {*self.keywords, *self.ignored}
+        slots = {slot.rstrip("?*") for slot in self.inputs}
+        for slot in op.inputs:
+            if self.renames.get(slot, slot) not in understood | slots:
+                yield f"input {slot}"
+        for name, value in op.attrs.items():
+            # Paddle adds an option switched off, so one that is off changes nothing.
+            if value and self.renames.get(name, name) not in understood and not _HARMLESS.fullmatch(name):
+                yield f"{name}={value!r:.40}"
+
+    def apply(self, g: Builder, op: Op, read: Callable[[str], Any]) -> dict[str, Any]:
+        """Emit the op, and return what its output variables now hold."""
+        by_priority = sorted(op.inputs, key=lambda slot: [*self.renames, slot].index(slot), reverse=True)
+        tensors = {self.renames.get(slot, slot): op.inputs[slot] for slot in by_priority}
+        attrs = {self.renames.get(name, name): value for name, value in op.attrs.items()}
+        operands = [_operand(slot, [*map(read, tensors.get(slot.rstrip("?*"), []))]) for slot in self.inputs]
+        keywords = {}
+        for name, parameter in self.keywords.items():
+            kind = parameter.annotation.removesuffix(" | None")
+            if name in tensors:
+                keywords[name] = _from_tensors(g, name, kind, [*map(read, tensors[name])])
+            elif name in attrs:
+                keywords[name] = _from_attribute(g, name, kind, attrs[name])
+            elif parameter.default is parameter.empty:
+                raise ValueError(f"it lacks the attribute {name}")
+
+        results = self.function(g, *operands, **keywords)
+        results = results if isinstance(results, tuple) else (results,)
+        written = {}
+        for position, (slot, result) in enumerate(zip(self.outputs, results, strict=False)):
+            names = op.outputs.get(slot.rstrip("*")) or op.outputs.get(str(position), [])
+            if any(names):
+                written.update(zip(names, result if slot.endswith("*") else [result], strict=True))
+        for slot, names in op.outputs.items():
+            # An op in test mode leaves its running statistics, which are inputs too, as they are.
+            if any(name and name not in written and name not in op.reads for name in names):
+                raise UnsupportedError(f"its output {slot} is not supported")
+        return written
+
+
+LOWERINGS: dict[str, Lowering] = {}
+
+
+def lowers(
+    names: str, slots: str, *, pir: str = "", renames: str = "", ignores: str = ""
+) -> Callable[[_F], _F]:
+    """Register a function as the lowering of some ops.
+
+    names:    The op types in protobuf graphs.
+    slots:    "X Bias? -> Out*". The inputs fill the positional parameters, and the function returns the
+              outputs, both in this order. "?" marks an optional slot and "*" a list.
+    pir:      The op types in PIR. If their operands are not the slots, list them: "concat: X axis".
+    renames:  "AxisTensor=axis": an input or attribute that fills a keyword parameter of another name. An input
+              wins over an attribute, and over the inputs listed after it.
+    ignores:  Inputs and attributes that do not change the result. Any other that is left over is an error.
+    """
+
+    def register(function: _F) -> _F:
+        inputs, outputs = (side.split() for side in slots.split("->"))
+        parameters = inspect.signature(function).parameters
+        keywords = {name: each for name, each in parameters.items() if each.kind is each.KEYWORD_ONLY}
+        renamed = dict(pair.split("=") for pair in renames.split())
+        pir_names, _, operands = pir.partition(":")
+        positions = {str(i): slot.rstrip("?*") for i, slot in enumerate(operands.split() or inputs)}
+        spellings = dict.fromkeys(names.split(), renamed)
+        spellings |= {f"pd_op.{name}": renamed | positions for name in pir_names.split()}
+        for name, table in spellings.items():
+            assert name not in LOWERINGS, name
+            LOWERINGS[name] = Lowering(function, inputs, outputs, table, frozenset(ignores.split()), keywords)
+        return function
+
+    return register
+
+
+def find_lowering(op_type: str) -> Lowering | None:
+    """PIR's in-place ops, whose names end in "_", share the lowering of their plain form."""
+    return LOWERINGS.get(op_type) or LOWERINGS.get(op_type.removesuffix("_"))
+
+
+def _operand(slot: str, values: list[Any]) -> Any:
+    if not values and "?" not in slot:
+        raise ValueError(f"it lacks the input {slot.rstrip('*')}")
+    if "*" in slot:
+        return values
+    if len(values) > 1:
+        raise ValueError(f"its input {slot.rstrip('?')} has {len(values)} tensors")
+    return values[0] if values else None
+
+
+def _from_tensors(g: Builder, name: str, kind: str, values: list[Value | TensorArray]) -> Any:
+    tensors = [value for value in values if isinstance(value, Value)]
+    if kind == "Vector":
+        return g.vector(*tensors)
+    arrays = [array for tensor in tensors if (array := data(tensor)) is not None and array.size <= 4096]
+    if len(arrays) < len(values):
+        if kind in ("Scalar", "Numbers"):
+            return tensors[0]
+        raise UnsupportedError(f"its {name} is computed at run time")
+    numbers = [number for array in arrays for number in array.ravel().tolist()]
+    return _from_attribute(g, name, kind, numbers)
+
+
+def _from_attribute(g: Builder, name: str, kind: str, value: Any) -> Any:
+    items = value if isinstance(value, list) else [value]
+    wants_list = kind in ("Ints", "Floats", "Numbers", "Vector")
+    allowed = str if kind == "str" else int | float
+    if not all(isinstance(item, allowed) for item in items) or not (wants_list or len(items) == 1):
+        raise ValueError(f"its attribute {name} is {value!r:.60}")
+    match kind:
+        case "Ints":
+            return [int(item) for item in items]
+        case "Vector":
+            return g.constant([int(item) for item in items], np.int64)
+        case "Floats" | "Numbers":
+            return items
+        case "DType":
+            if items[0] not in DTYPES and items[0] not in (-1, 25):  # Both mean "not set".
+                raise UnsupportedError(f"its {name} is the unsupported element type {items[0]}")
+            return DTYPES.get(items[0])
+        case "Scalar":
+            return items[0]
+    return {"int": int, "float": float, "bool": bool, "str": str}[kind](items[0])
