@@ -142,8 +142,8 @@ def _operand(slot: str, values: list[Any]) -> Any:
 
 def _from_tensors(g: Builder, name: str, kind: str, values: list[Value | TensorArray]) -> Any:
     tensors = [value for value in values if isinstance(value, Value)]
-    if kind == "Vector":
-        return g.vector(*tensors)
+    if kind == "Vector":  # In a list, each tensor holds one number, whatever its declared shape.
+        return g.vector(*(tensors if len(tensors) == 1 else (g.reshape(each, [1]) for each in tensors)))
     arrays = [array for tensor in tensors if (array := data(tensor)) is not None and array.size <= 4096]
     if len(arrays) < len(values):
         if kind in ("Scalar", "Numbers"):
