@@ -194,3 +194,8 @@ def test_can_be_spliced_into_a_model():
     g.body.extend(nodes)
     session = onnxruntime.InferenceSession(g.model().SerializeToString())
     assert session.run(None, {"pixels": np.full((9, 7, 3), 2, np.uint8)}) == [4 * 5 * 3 * 2]
+
+
+def test_an_image_with_a_lod_counts_as_one_row():
+    got = prepare(noise(5, 6), [], IMAGE, Feed("image.counts", TensorProto.INT32, ["N"]))
+    assert got["image.counts"].tolist() == [1] and "frame" in got

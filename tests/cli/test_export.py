@@ -1,0 +1,66 @@
+from pathlib import Path
+
+import onnx
+import pytest
+
+from ort_detops.recipe import Normalize, Pad, Recipe, Resize, ResizeShort, ToBgr
+
+RESIZE = Resize(size=(128, 192))
+NORMALIZE = Normalize(mean=(127.5,) * 3, std=(127.5,) * 3)
+
+
+def recipe_after(cli, flags):
+    cli(f"export paddle -o out.onnx {flags}")
+    return Recipe.load(onnx.load("out.onnx"))
+
+
+def test_flags_can_stand_in_for_the_config_file(cli):
+    wanted = recipe_after(cli, "")
+    assert wanted == Recipe(labels=("balloon", "kite", "sailboat"), steps=(RESIZE, NORMALIZE))
+    Path("paddle/infer_cfg.yml").rename("moved.yml")
+    Path("labels.txt").write_text("balloon\nkite\nsailboat\n")
+    assert recipe_after(cli, "--config moved.yml") == wanted
+    assert recipe_after(cli, "--size 128,192 --mean 0.5 --std [0.5,0.5,0.5] --labels labels.txt") == wanted
+    assert recipe_after(cli, "--size 128,192 --mean 127.5 --std 127.5 --labels labels.txt") == wanted
+
+
+@pytest.mark.parametrize(
+    ("flags", "steps"),
+    [
+        (
+            "--short-side 8 --max-side 9 --pad-to 4",
+            (ResizeShort(short=8, longest=9), NORMALIZE, Pad(multiple=4)),
+        ),
+        ("--interpolation area", (Resize(size=(128, 192), interpolation="area"), NORMALIZE)),
+        ("--bgr", (ToBgr(), RESIZE, NORMALIZE)),
+        ("--mean 0 --std 1", (RESIZE, Normalize(mean=(0,) * 3, std=(255,) * 3))),
+        ("--mean 0 --std 1 --pixel-range 255", (RESIZE, Normalize(mean=(0,) * 3, std=(1,) * 3))),
+    ],
+)
+def test_a_flag_overrides_only_its_part(cli, flags, steps):
+    recipe = recipe_after(cli, f"{flags} --threshold 0")
+    assert (recipe.steps, recipe.labels[0], recipe.threshold) == (steps, "balloon", 0)
+
+
+def test_unknown_preprocessing_is_never_guessed(cli):
+    assert "holds no pre-processing" in cli("export paddle -o out.onnx --no-config").err
+    assert "--mean, --std" in cli("run out.onnx photo.jpg", status=1).err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("absent -o model.onnx", "absent does not exist"),
+        ("paddle -o paddle/model.pdiparams", "overwrite the input"),
+        ("paddle -o paddle", "it is a folder"),
+        ("paddle -o model.onnx --size 640x480", "--size takes one number, or 2"),
+        ("paddle -o model.onnx --size 0", "greater than or equal to 1"),
+        ("paddle -o model.onnx --mean 0,5 --std 1", "--mean takes one number, or 3"),
+        ("paddle -o model.onnx --mean 0.5", "go together"),
+        ("paddle -o model.onnx --no-config --size 64", "--mean and --std are needed"),
+        ("paddle -o model.onnx --labels absent.txt", "can't read absent.txt"),
+    ],
+)
+def test_mistakes_get_one_message_and_keep_the_old_file(cli, exported, arguments, message):
+    assert message in cli(f"export {arguments}", status=1).err
+    assert Path("model.onnx").read_bytes() == exported.read_bytes()
