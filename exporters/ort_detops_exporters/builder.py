@@ -23,7 +23,7 @@ from .program import Variable
 Dim: TypeAlias = int | str | None
 END = 2**63 - 1
 
-_SMALL = 64  # Elements. Equal constants up to this size are one value.
+SMALL = 64  # Elements. Equal constants up to this size are one value.
 _FOLD_GROWTH = 1 << 18  # Elements. A fold may make a constant this large from smaller ones.
 _FOLD_BUDGET = 1 << 26  # Elements that all folds may go through, beyond some passes over the weights.
 _PASSES_OVER_WEIGHTS = 32
@@ -133,7 +133,7 @@ class Builder(Graph):
             array = np.asarray(data) if dtype is None else np.asarray(data).astype(dtype, copy=False)
             if dtype is None and array.dtype == np.float64 and not hasattr(data, "dtype"):
                 array = array.astype(np.float32)
-        if array.size > _SMALL:
+        if array.size > SMALL:
             return _floating(self.unique_name("constant"), array)
         key = (array.dtype, array.shape, array.tobytes())
         if key not in self._shared.constants:
@@ -156,7 +156,7 @@ class Builder(Graph):
         if value in self._shared.partial:
             return self._shared.partial[value]
         count = None if value.shape is None else product(dims(value))
-        if count is None or count > _SMALL or dtype(value).kind != "i":
+        if count is None or count > SMALL or dtype(value).kind != "i":
             return None
         whole = data(value)
         return np.full(tuple(map(int, value.shape or ())), np.nan) if whole is None else whole.astype(float)
@@ -199,7 +199,7 @@ class Builder(Graph):
             with np.errstate(all="ignore"):
                 folded = FOLDS[op_type](*map(data, inputs), **attrs)
             return self.constant(folded, dtype(result))
-        if count > _SMALL or dtype(result).kind != "i" or op_type not in (*PARTIAL_FOLDS, "Cast"):
+        if count > SMALL or dtype(result).kind != "i" or op_type not in (*PARTIAL_FOLDS, "Cast"):
             return result
         moved = len(given) if op_type in ("Add", "Concat", "Mul", "Sub") else 1
         operands = [*map(self._partial, given[:moved]), *map(data, given[moved:])]

@@ -11,6 +11,7 @@ import onnx
 from ort_detops.graph import Graph, Value
 from ort_detops.recipe import Recipe
 
+from .absorbing import absorb_affine_steps
 from .builder import Builder, Dim
 from .config import read_recipe
 from .errors import ModelFileError, UnsupportedError
@@ -30,17 +31,19 @@ _PER_IMAGE_FEEDS = ("im_shape", "im_info", "im_size", "scale_factor")
 def export_paddle(path: str | os.PathLike[str], *, recipe: Recipe | None = None) -> onnx.ModelProto:
     """Convert a Paddle inference model, of any version from 1.x to 3.x. Paddle need not be installed.
 
-    `path` is the model's folder, a folder above it, its graph file or the prefix of its files. `recipe` is the
-    pre-processing and labels to store in the model; by default, those of the config file beside the graph.
+    `path` is the model's folder, a folder above it, its graph file or the prefix of its files. `recipe` is
+    the pre-processing and labels to store in the model; by default, those of the config file by the graph.
 
     Raises ModelFileError if the files are missing or damaged, and UnsupportedError, listing every such op, if
     the graph cannot be exported faithfully.
     """
     graph_file = find_graph(path)
-    program = supported_program(graph_file)
+    program = prune(read_program(graph_file))
+    if unsupported := unsupported_ops(program):
+        raise UnsupportedError(f"{graph_file} uses ops that cannot be exported: {'; '.join(unsupported)}.")
     recipe = recipe or read_recipe(graph_file.parent)
 
-    g = finish(translate(program, graph_file).g)
+    g = _translate(program, graph_file)
     gc.collect()  # Nodes and values refer to each other, and dead ones may hold weights.
     model = serialize(g)
     if recipe:
@@ -48,39 +51,38 @@ def export_paddle(path: str | os.PathLike[str], *, recipe: Recipe | None = None)
     return model
 
 
-def supported_program(graph_file: Path) -> Program:
-    """The ops that the fetches need, all of which have a lowering."""
-    program = prune(read_program(graph_file))
-    if unsupported := unsupported_ops(program):
-        raise UnsupportedError(f"{graph_file} uses ops that cannot be exported: {'; '.join(unsupported)}.")
-    return program
-
-
-def translate(program: Program, graph_file: Path) -> Scope:
-    """Lower the main block, and make its fetches the graph's outputs."""
+def _translate(program: Program, graph_file: Path) -> Graph:
+    """Returns a plain graph with a tidy `ir_model`, in which every value has its type and rank."""
     g = Builder()
     public = [*program.feeds, *(name for name, _ in program.fetches)]
-    g.reserve([*public, *(f"{name}.counts" for name in public), *program.parameters])
+    g.reserve([*public, *(f"{name}.counts" for name in public), *program.variables])
     if len(set(program.feeds)) < len(program.feeds) or "" in public:
         raise ModelFileError(f"{graph_file} has a feed or fetch without a name of its own.")
 
     read = {name for op in walk(program.ops) for name in op.reads} | {name for _, name in program.fetches}
-    weights = read_weights(graph_file, program, read.difference(program.feeds))
     contents: dict[str, Content] = {
         name: g.parameter(g.unique_name("parameter") if name in public or not name else name, array)
-        for name, array in weights.items()
+        for name, array in read_weights(graph_file, program, read.difference(program.feeds)).items()
     }
     contents |= _add_feeds(g, program)
     scope = Scope(g, program.variables, ChainMap(contents))
     scope.run(program.ops)
     _add_fetches(g, program, scope)
-    return scope
-
-
-def finish(g: Builder) -> Graph:
-    """A plain graph with a tidy `ir_model`, in which every value has its type and rank."""
+    _name_after_variables(g, contents, program.parameters)
+    tidy(g.ir_model)
+    absorb_affine_steps(g)
     tidy(g.ir_model)
     return g.plain()
+
+
+def _name_after_variables(g: Builder, contents: dict[str, Content], parameters: list[str]) -> None:
+    """A value of the main graph takes the name of the first variable that ends up holding it."""
+    named = {*g.body.inputs, *g.body.outputs}
+    taken = {*parameters, *(value.name for value in named)}
+    for name, value in contents.items():
+        if isinstance(value, Value) and value.producer() and value not in named and name not in taken:
+            value.name = name
+            named.add(value)
 
 
 def _add_feeds(g: Builder, program: Program) -> dict[str, Value]:
