@@ -1,0 +1,140 @@
+"""The one way to write a rewrite, and the loop that applies it.
+
+A rule is a function of a graph to build in and the last node of a pattern:
+
+    @rule("Relu", does="Relu of Relu -> Relu")
+    def double_relu(g: Graph, node: ir.Node) -> list[Value] | None:
+        inner = made_by(operand(node, 0), "Relu")
+        return inner and [g.op("Relu", operand(inner, 0))]
+
+It returns a value for each output of the node, or None if the node is not its pattern, or raises `Leave` if
+it is but has to stay. It edits nothing itself, so it may give up at any point.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import onnx_ir as ir
+
+from ort_detops.errors import BuildError
+from ort_detops.graph import Graph, Value
+
+from ..finishing import discard, subgraphs
+from .matching import kind
+
+_Build: TypeAlias = Callable[[Graph, ir.Node], Sequence[Value] | None]
+
+
+class Leave(Exception):
+    """The pattern is there, but can't be replaced. The message says why."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a rule did with one place in a model."""
+
+    rewrite: str
+    node: str
+    """The name of the pattern's last node, or else of its output."""
+    reason: str | None = None
+    """Why it was left. None if it was replaced."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    kinds: tuple[str, ...]
+    does: str
+    build: _Build
+
+
+def rule(*kinds: str, does: str) -> Callable[[_Build], Rule]:
+    """Try the function on nodes of these kinds, such as "Gather" or "ai.detops.RoiAlign"."""
+    return lambda build: Rule(kinds, does, build)
+
+
+def apply(g: Graph, rules: Iterable[Rule]) -> list[Outcome]:
+    """Apply each rule in turn to the whole model, If and Loop bodies included."""
+    outcomes = []
+    for each in rules:
+        for node in [node for node in g.body.all_nodes() if kind(node) in each.kinds]:
+            if node.graph is not None and (outcome := _attempt(g, each, node)):
+                outcomes.append(outcome)
+    return outcomes
+
+
+def _attempt(g: Graph, each: Rule, node: ir.Node) -> Outcome | None:
+    draft, name = g.subgraph("draft"), str(node.name or node.outputs[0].name)
+    try:
+        values, reason = each.build(draft, node), None
+    except (Leave, BuildError) as error:
+        values, reason = None, str(error)
+    if values is None:
+        discard(draft.body)
+        return None if reason is None else Outcome(each.does, name, reason)
+    _replace(node, values, draft)
+    return Outcome(each.does, name)
+
+
+def _replace(node: ir.Node, values: Sequence[Value], draft: Graph) -> None:
+    home = node.graph
+    assert home is not None
+    for old, new in zip(node.outputs, values, strict=False):
+        if old.is_graph_output() and not _is_spare(new, draft):
+            new = draft.op("Identity", new)
+        if _is_spare(new, draft):
+            new.name, new.doc_string = old.name or new.name, old.doc_string
+            new.metadata_props.update(old.metadata_props)
+            new.type, new.shape = new.type or old.type, _merged(new.shape, old.shape)
+        old.replace_all_uses_with(new, replace_graph_outputs=True)
+    added = list(draft.body)
+    for each in added:
+        draft.body.remove(each)
+    if (main := values[0].producer()) in added:
+        main.name = node.name or main.name
+    home.insert_before(node, [*_adopt_constants(draft, home), *added])
+    _remove_unread([node, *added])
+
+
+def _is_spare(value: Value, draft: Graph) -> bool:
+    """Whether the value is new, and so free to take another's name."""
+    node = value.producer()
+    return node is not None and node.graph is draft.body and not value.is_graph_output()
+
+
+def _merged(new: ir.Shape | None, old: ir.Shape | None) -> ir.Shape | None:
+    if new is None or old is None or len(new) != len(old):
+        return new if old is None else old
+    is_vague = [not isinstance(dim, int) and (dim.value is None or isinstance(new[i], int)) for i, dim in enumerate(old)]
+    return ir.Shape([new[i] if vague else old[i] for i, vague in enumerate(is_vague)])
+
+
+def _adopt_constants(draft: Graph, home: ir.Graph) -> list[ir.Node]:
+    constants = [value for value in draft.body.initializers.values() if value.uses()]
+    draft.body.initializers.clear()
+    if draft.ir_model.ir_version < 4:  # There, an initializer would have to be an input as well.
+        return [ir.node("Constant", [], {"value": each.const_value}, outputs=[each]) for each in constants]
+    for value in constants:
+        home.register_initializer(value)
+    return []
+
+
+def _remove_unread(nodes: list[ir.Node]) -> None:
+    """Remove those of `nodes` that nothing reads, and whatever only they did. Other dead code stays."""
+    while nodes:
+        node = nodes.pop()
+        if node.graph is None or any(value.uses() or value.is_graph_output() for value in node.outputs):
+            continue
+        inputs = [value for value in node.inputs if value is not None]
+        for body in subgraphs(node):
+            discard(body)
+        node.graph.remove(node, safe=True)
+        for value in inputs:
+            if source := value.producer():
+                nodes.append(source)
+            elif value.is_initializer() and value.graph is not None and not _is_needed(value):
+                del value.graph.initializers[str(value.name)]
+
+
+def _is_needed(value: Value) -> bool:
+    return bool(value.uses()) or value.is_graph_input() or value.is_graph_output()

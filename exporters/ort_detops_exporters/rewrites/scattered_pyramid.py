@@ -1,0 +1,177 @@
+"""PyTorch's pooling from a feature pyramid: each level picks its rows, pools them and scatters them back."""
+
+import math
+from typing import Any, NamedTuple
+
+import onnx_ir as ir
+
+from ort_detops.graph import Graph, Value
+
+from .formulas import Call, Formula, Named, Number, match
+from .matching import (
+    Columns,
+    attribute,
+    behind,
+    filling,
+    integers,
+    kind,
+    made_by,
+    operand,
+    optional,
+    origin,
+    rank,
+    scalar,
+    trace_columns,
+    width,
+)
+from .pyramid import fused_pools
+from .rule import Leave, rule
+
+_SCATTERS = ("Scatter", "ScatterElements", "ScatterND")
+_SAME_ORDER = ("Cast", "Expand", "Flatten", "Reshape", "Squeeze", "Unsqueeze")
+
+
+class _Level(NamedTuple):
+    pool: ir.Node
+    mask: Value
+    """For each box, whether this level pools it."""
+    boxes: Columns
+    images: Columns | float
+    """A number if all boxes lie in that image."""
+
+
+@rule(*_SCATTERS, does="level mapping, RoiAlign per level, scatter -> ai.detops.MultiLevelRoiAlign")
+def scattered_roi_align(g: Graph, node: ir.Node) -> list[Value] | None:
+    if any(_continues(use.node, node) for use in node.outputs[0].uses()):
+        return None
+    levels: list[_Level] = []
+    base = node.outputs[0]
+    while (scatter := made_by(base, *_SCATTERS)) and (pool := _pool_of(scatter)):
+        levels.insert(0, _level(scatter, pool))
+        base = operand(scatter, 0)
+    if not levels:
+        return None
+    if filling(base) != 0 or rank(node.outputs[0]) not in (None, 4):
+        raise Leave("the grids are not written into zeros of their own shape")
+    if len({(level.boxes, level.images) for level in levels}) > 1:
+        raise Leave("the levels pick from different lists of boxes")
+
+    first = levels[0]
+    boxes = _taken(g, first.boxes, operand(first.pool, 1).dtype)
+    if isinstance(first.images, Columns):
+        images = g.op("Reshape", _taken(g, first.images, ir.DataType.INT64), [-1])
+    else:
+        images = g.op("Expand", int(first.images), g.op("Gather", g.op("Shape", boxes), [0]))
+    masks = [level.mask for level in levels]
+    routing = _torchvision_routing(masks, first.boxes) or {"levels": _level_of_each_box(g, masks)}
+    return [fused_pools(g, [level.pool for level in levels], boxes, batch_indices=images, **routing)]
+
+
+def _pool_of(scatter: ir.Node) -> ir.Node | None:
+    return made_by(behind(operand(scatter, 2), "Expand", "Reshape"), "ai.detops.RoiAlign")
+
+
+def _continues(later: ir.Node, node: ir.Node) -> bool:
+    return kind(later) in _SCATTERS and later.inputs[0] is node.outputs[0] and _pool_of(later) is not None
+
+
+def _level(scatter: ir.Node, pool: ir.Node) -> _Level:
+    mask, indices = _mask_behind(operand(scatter, 1)), optional(pool, 3)
+    if attribute(scatter, "axis", 0) != 0 or attribute(scatter, "reduction", "none") != "none":
+        raise Leave("the scatter does not overwrite rows")
+    if mask is None or indices is None:
+        raise Leave("the rows are not chosen by a mask")
+    boxes = _before_picking(trace_columns(behind(operand(pool, 1), "Cast"), (0, 1, 2, 3)), mask)
+    column = trace_columns(behind(indices, "Cast"))
+    image = filling(column.source)
+    return _Level(pool, mask, boxes, _before_picking(column, mask) if image is None else image)
+
+
+def _mask_behind(indices: Value) -> Value | None:
+    """The mask of which `indices` are the true places, however they were unpacked and reshaped."""
+    value = behind(indices, *_SAME_ORDER)
+    axis = None  # Of NonZero's one row.
+    if node := made_by(value, "Gather", "Slice", "Split"):
+        if node.op_type == "Slice":
+            is_first = (integers(node, "starts", 1), integers(node, "ends", 2)) == ([0], [1])
+            axis = (integers(node, "axes", 3) or [0])[0]
+        else:
+            is_first = len(node.outputs) == 1 and (node.op_type == "Split" or scalar(operand(node, 1)) == 0)
+            axis = attribute(node, "axis", 0)
+        if not is_first:
+            return None
+        value = operand(node, 0)
+    transpose = made_by(value, "Transpose")
+    nonzero = made_by(operand(transpose, 0) if transpose else value, "NonZero")
+    if nonzero is None or (axis is not None and axis % 2 != bool(transpose)):
+        return None
+    return origin(operand(nonzero, 0))
+
+
+def _before_picking(columns: Columns, mask: Value) -> Columns:
+    """The same columns of all the boxes."""
+    node = made_by(columns.source, "Gather", "GatherND", "Compress")
+    if node is not None and attribute(node, "axis", 0) == 0:
+        other = operand(node, 1) if node.op_type == "Compress" else _mask_behind(operand(node, 1))
+        if other is not None and _are_same(other, mask):
+            return trace_columns(operand(node, 0), columns.picked)
+    raise Leave("a level's grids are written to other rows than its boxes came from")
+
+
+def _are_same(mask: Value, other: Value) -> bool:
+    test = Call("Equal", Named("levels"), Number("level"))
+    return origin(mask) is origin(other) or match((test, mask), (test, other)) is not None
+
+
+def _taken(g: Graph, columns: Columns, dtype: ir.DataType | None) -> Value:
+    value = columns.source
+    if columns.picked is not None and columns.picked != tuple(range(width(value) or 0)):
+        value = g.op("Gather", value, list(columns.picked), axis=1)
+    return value if dtype in (None, value.dtype) else g.op("Cast", value, to=dtype)
+
+
+def _level_of_each_box(g: Graph, masks: list[Value]) -> Value:
+    """Exact for any masks: a later level overwrites an earlier one, and a box of none stays zero."""
+    levels = g.constant(-1)
+    for level, mask in enumerate(masks):
+        levels = g.op("Where", g.op("Cast", mask, to=ir.DataType.BOOL), level, levels)
+    return g.op("Reshape", levels, [-1])
+
+
+def _torchvision_routing(masks: list[Value], boxes: Columns) -> dict[str, Any] | None:
+    """The fused op's attributes, if it would work out the same levels by itself."""
+    found = match(*((Call("Equal", Named("levels"), level), mask) for level, mask in enumerate(masks)))
+    if found is None:
+        return None
+    log2 = Call("Log", Call("Sqrt", Named("area")) / Number("refer_scale")) / math.log(2)
+    floor = Call("Floor", log2 + Number("refer_level") + 1e-6)
+    clipped: Formula = Call("Clip", floor, Number("min_level"), Number("max_level"))
+    if not (found := match((Call("Cast", clipped) - Number("min_level"), found["levels"]))):
+        return None
+    if not _is_area(found.pop("area"), boxes):
+        return None
+    numbers = {name: scalar(value) or 0.0 for name, value in found.items()}
+    low, high, middle = numbers["min_level"], numbers["max_level"], numbers["refer_level"]
+    if high - low + 1 != len(masks) or not middle.is_integer():
+        return None
+    return {
+        "level_formula": "torchvision",
+        "min_level": int(low),
+        "refer_level": int(middle),
+        "refer_scale": numbers["refer_scale"],
+    }
+
+
+def _is_area(area: Value, boxes: Columns) -> bool:
+    """torchvision measures each image's boxes, and then joins the areas."""
+    pairs = [(area, boxes.source)]
+    areas, tables = made_by(area, "Concat"), made_by(boxes.source, "Concat")
+    if areas and tables and attribute(tables, "axis") == 0 and len(areas.inputs) == len(tables.inputs):
+        pairs = [(operand(areas, i), operand(tables, i)) for i in range(len(areas.inputs))]
+    corners = x1, y1, x2, y2 = [Named(name) for name in ("x1", "y1", "x2", "y2")]
+    return all(
+        (found := match(((x2 - x1) * (y2 - y1), part)))
+        and [trace_columns(found[corner.name], (0,)) for corner in corners]
+        == [trace_columns(table, (column,)) for column in boxes.picked or ()]
+        for part, table in pairs
+    )
