@@ -2,6 +2,7 @@
 
 from .errors import ModelFileError, UnsupportedError
 from .export import export_paddle
+from .rewrites.optimize import YoloNms, optimize_onnx
 from .saving import save_model
 from .summary import ModelSummary, TensorSummary, inspect_paddle
 
@@ -10,7 +11,9 @@ __all__ = [
     "ModelSummary",
     "TensorSummary",
     "UnsupportedError",
+    "YoloNms",
     "export_paddle",
     "inspect_paddle",
+    "optimize_onnx",
     "save_model",
 ]

@@ -22,17 +22,21 @@ from .program import Program, Variable, walk
 from .readers import read_program
 from .readers.locate import find_graph
 from .readers.weights import read_weights
+from .rewrites import FUSIONS, apply, pad_results
 from .summary import unsupported_ops
 from .translate import Content, Scope
 
 _PER_IMAGE_FEEDS = ("im_shape", "im_info", "im_size", "scale_factor")
 
 
-def export_paddle(path: str | os.PathLike[str], *, recipe: Recipe | None = None) -> onnx.ModelProto:
+def export_paddle(
+    path: str | os.PathLike[str], *, recipe: Recipe | None = None, fuse: bool = True, padded: bool = False
+) -> onnx.ModelProto:
     """Convert a Paddle inference model, of any version from 1.x to 3.x. Paddle need not be installed.
 
     `path` is the model's folder, a folder above it, its graph file or the prefix of its files. `recipe` is
     the pre-processing and labels to store in the model; by default, those of the config file by the graph.
+    `fuse` replaces patterns of ops with faster ones. `padded` gives each image a fixed number of result rows.
 
     Raises ModelFileError if the files are missing or damaged, and UnsupportedError, listing every such op, if
     the graph cannot be exported faithfully.
@@ -44,6 +48,10 @@ def export_paddle(path: str | os.PathLike[str], *, recipe: Recipe | None = None)
     recipe = recipe or read_recipe(graph_file.parent)
 
     g = _translate(program, graph_file)
+    if padded:
+        pad_results(g)
+    if fuse:
+        apply(g, FUSIONS)
     gc.collect()  # Nodes and values refer to each other, and dead ones may hold weights.
     model = serialize(g)
     if recipe:

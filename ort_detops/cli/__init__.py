@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ort_detops.cli import demo, export, inspect, run, terminal
+from ort_detops.cli import demo, export, inspect, optimize, run, terminal, verify
 from ort_detops.errors import DetopsError
 
 app = typer.Typer(
@@ -15,7 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo.demo, export.export, run.run, inspect.inspect):
+for command in (demo.demo, export.export, run.run, inspect.inspect, verify.verify, optimize.optimize):
     app.command()(command)
 
 

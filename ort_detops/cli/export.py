@@ -17,9 +17,27 @@ def _option(text: str, *names: str, **settings: Any) -> Any:
     return typer.Option(*names, help=text, rich_help_panel=panel, **settings)
 
 
+def _serving(text: str, *names: str) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel="Serving")
+
+
 def export(
     path: Annotated[Path, typer.Argument(help=PADDLE_PATH_HELP)],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The ONNX file to write.")],
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="The ONNX file to write.")] = None,
+    preprocess: Annotated[
+        bool, _serving("Put the pre-processing inside: the model takes uint8 pixels.", "--preprocess")
+    ] = False,
+    decode: Annotated[
+        bool, _serving("The same, but it takes a JPEG or PNG file's bytes.", "--decode")
+    ] = False,
+    triton: Annotated[Path | None, _serving("Write the model into this Triton model repository.")] = None,
+    triton_root: Annotated[
+        str | None, _serving("Where the server sees that repository. Default: where it is now.")
+    ] = None,
+    fuse: Annotated[bool, typer.Option(help="Replace patterns of ops with faster ones.")] = True,
+    padded: Annotated[
+        bool, typer.Option("--padded", help="Give each image a fixed number of result rows.")
+    ] = False,
     config: Annotated[Path | None, _option("A config file to read in place of the model's own.")] = None,
     no_config: Annotated[bool, _option("Read no config file.", "--no-config")] = False,
     labels: Annotated[Path | None, _option("A text file with one label a line, from class 0 on.")] = None,
@@ -45,21 +63,27 @@ def export(
     """Convert a Paddle inference model to one ONNX file, with its pre-processing and labels."""
     from ort_detops.cli.recipe_flags import StepFlags, with_flags
     from ort_detops.recipe import Recipe
+    from ort_detops.serving.triton import TritonFolder
     from ort_detops_exporters import export_paddle, save_model
     from ort_detops_exporters.config import read_config, read_labels, read_recipe
     from ort_detops_exporters.readers.locate import find_graph
 
     start = time.perf_counter()
-    graph = find_graph(path)
-    # Old models keep each weight in a file of any name.
-    sources = [file for file in graph.parent.iterdir() if ".onnx" not in file.name.lower()]
-    check_outputs([output], filter(None, [config, labels, *sources]))
     if config and no_config:
         raise typer.BadParameter("give --config or --no-config, not both")
+    if not (output or triton):
+        raise typer.BadParameter("give -o FILE.onnx, or --triton FOLDER")
+    if triton_root and not (triton and triton_root.startswith("/")):
+        raise typer.BadParameter("--triton-root takes an absolute path, and goes with --triton")
+    graph = find_graph(path)
+    name = output.stem if output else graph.absolute().parent.name
+    served = TritonFolder(triton, name, triton_root) if triton else None
+    outputs = [*([output] if output else []), *(served.files if served else [])]
+    check_outputs(outputs, filter(None, [config, labels, *paddle_files(graph)]))
     recipe = read_config(config) if config else None if no_config else read_recipe(graph.parent)
     flags = StepFlags(size, short_side, max_side, interpolation, bgr, mean, std, pixel_range, pad_to)
     recipe = with_flags(recipe or Recipe(), flags, read_labels(labels) if labels else None, threshold)
-    save_model(export_paddle(graph, recipe=recipe), output)
+    save_model(export_paddle(graph, recipe=recipe, fuse=fuse, padded=padded), output)
     seconds, megabytes = time.perf_counter() - start, output.stat().st_size / 1e6
     names = terminal.counted(len(recipe.labels), "label")
     terminal.say(f"Wrote {output} ({megabytes:.1f} MB, {names}) in {seconds:.1f} s")
@@ -68,3 +92,11 @@ def export(
             f"{recipe.unsupported or 'no config file was read'}, so the file holds no pre-processing. For "
             "`ort-detops run`, export with --config, or with --mean, --std and --size or --short-side."
         )
+
+
+def paddle_files(path: Path) -> list[Path]:
+    """What no output may overwrite. Old models keep each weight in a file of any name."""
+    from ort_detops_exporters.readers.locate import find_graph
+
+    graph = find_graph(path)
+    return [graph, *(file for file in graph.parent.iterdir() if ".onnx" not in file.name.lower())]

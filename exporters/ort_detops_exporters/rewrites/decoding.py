@@ -1,5 +1,6 @@
 """Box decoding followed by NMS becomes an op that decodes only the candidates."""
 
+import itertools
 from typing import Any
 
 import onnx_ir as ir
@@ -20,7 +21,7 @@ from .matching import (
     trace_columns,
     width,
 )
-from .rule import rule
+from .rule import Leave, rule
 
 
 @rule("ai.detops.MulticlassNms", does="box decoding, MulticlassNms -> ai.detops.DecodeNms")
@@ -28,30 +29,44 @@ def decode_nms(g: Graph, node: ir.Node) -> list[Value] | None:
     boxes, scores = operand(node, 0), operand(node, 1)
     if rank(scores) != 3 or rank(boxes) != 3:
         return None
-    choices: list[tuple[Value, Value | None]] = [(boxes, None)]
+    plain, scale = _before_stretching(boxes)
+    if not (decoding := _box_coder(plain) or _spelt_out(plain)):
+        return None
+    if any(len(value.uses()) > 1 or value.is_graph_output() for value in (boxes, plain)):
+        raise Leave("something else reads all the decoded boxes")
+    if scale is not None and not settings(node)["normalized"]:
+        raise Leave("overlaps are measured in whole pixels of the stretched boxes")
+    rows, indices, counts = ops.decode_nms(g, scores=scores, **decoding, **settings(node))
+    return [rows if scale is None else _stretched(g, rows, indices, scale, scores), indices, counts]
+
+
+def _before_stretching(boxes: Value) -> tuple[Value, Value | None]:
+    """Stretching an image along x or y changes no overlap, so it can wait until after NMS."""
     if product := made_by(boxes, "Mul"):
-        pair = operand(product, 0), operand(product, 1)
-        choices = [(plain, scale) for plain, scale in (pair, pair[::-1]) if _is_per_image(scale)]
-    for plain, scale in choices:
-        if decoding := _box_coder(plain) or _spelt_out(plain):
-            factors = scale and _for_each_image(g, scale, scores)
-            return list(ops.decode_nms(g, scores=scores, box_scale=factors, **decoding, **settings(node)))
-    return None
+        for plain, scale in itertools.permutations([operand(product, 0), operand(product, 1)]):
+            joined = made_by(scale, "Concat")
+            is_xyxy = (
+                joined is not None and len(joined.inputs) == 4 and joined.inputs[:2] == joined.inputs[2:]
+            )
+            if is_xyxy and scale.shape is not None and scale.shape[1:] == (1, 4):
+                return plain, scale
+    return boxes, None
 
 
-def _is_per_image(scale: Value) -> bool:
-    return scale.shape is not None and len(scale.shape) == 3 and scale.shape[1:] == (1, 4)
-
-
-def _for_each_image(g: Graph, scale: Value, scores: Value) -> Value:
-    factors = g.op("Squeeze", scale, axes=[1])
-    return g.op("Expand", factors, g.op("Concat", g.op("Shape", scores, end=1), [4], axis=0))
+def _stretched(g: Graph, rows: Value, indices: Value, scale: Value, scores: Value) -> Value:
+    factors = g.op("Pad", g.op("Reshape", scale, [-1, 4]), [0, 2, 0, 0], 1.0)  # Label and score stay.
+    if scale.shape is not None and scale.shape[0] == 1:
+        return g.op("Mul", rows, factors)
+    sizes = g.op("Shape", scores)
+    for_each_image = g.op("Expand", factors, g.op("Concat", g.op("Gather", sizes, [0]), [6], axis=0))
+    images = g.op("Div", g.op("Cast", indices, to=ir.DataType.INT64), g.op("Gather", sizes, 2))
+    return g.op("Mul", rows, g.op("GatherND", for_each_image, images))
 
 
 def _box_coder(boxes: Value) -> dict[str, Any] | None:
     """Paddle 1.x has an op for it."""
     coder = made_by(boxes, "ai.detops.BoxCoder")
-    if coder is None or len(boxes.uses()) > 1 or boxes.is_graph_output():  # Then all are decoded anyway.
+    if coder is None:
         return None
     found = settings(coder)
     if (found.pop("code_type"), found.pop("axis")) != ("decode", 0):
@@ -75,7 +90,12 @@ def _edges(axis: str) -> tuple[Formula, Formula]:
 def _spelt_out(boxes: Value) -> dict[str, Any] | None:
     """From Paddle 2 on, SSD works out each coordinate by itself, and stacks them."""
     stack = made_by(boxes, "Concat")
-    if stack is None or len(stack.inputs) != 4 or attribute(stack, "axis") not in (2, -1) or width(boxes) != 4:
+    if (
+        stack is None
+        or len(stack.inputs) != 4
+        or attribute(stack, "axis") not in (2, -1)
+        or width(boxes) != 4
+    ):
         return None
     (x1, x2), (y1, y2) = _edges("x"), _edges("y")
     coordinates = [behind(operand(stack, i), "Unsqueeze") for i in range(4)]

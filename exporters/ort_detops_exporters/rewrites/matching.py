@@ -32,8 +32,8 @@ def attribute(node: ir.Node, name: str, default: Any = None) -> Any:
 def settings(node: ir.Node) -> dict[str, Any]:
     """Every attribute of an `ai.detops` node, as its builder takes them."""
     assert node.domain == DOMAIN
-    found = {attr: attribute(node, attr.name, attr.default) for attr in OPS[node.op_type].attrs}
-    return {attr.name: bool(value) if attr.kind is bool else value for attr, value in found.items()}
+    found = [(attr, attribute(node, attr.name, attr.default)) for attr in OPS[node.op_type].attrs]
+    return {attr.name: bool(value) if attr.kind is bool else value for attr, value in found}
 
 
 def rank(value: Value) -> int | None:
@@ -89,7 +89,9 @@ def filling(value: Value) -> float | None:
         tensor = attribute(node, "value")
         return 0.0 if tensor is None else float(tensor.numpy().item())
     array = constant(value)
-    return float(array.flat[0]) if array is not None and array.size and np.all(array == array.flat[0]) else None
+    return (
+        float(array.flat[0]) if array is not None and array.size and np.all(array == array.flat[0]) else None
+    )
 
 
 class Columns(NamedTuple):

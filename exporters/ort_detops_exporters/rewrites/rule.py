@@ -105,7 +105,10 @@ def _is_spare(value: Value, draft: Graph) -> bool:
 def _merged(new: ir.Shape | None, old: ir.Shape | None) -> ir.Shape | None:
     if new is None or old is None or len(new) != len(old):
         return new if old is None else old
-    is_vague = [not isinstance(dim, int) and (dim.value is None or isinstance(new[i], int)) for i, dim in enumerate(old)]
+    is_vague = [
+        not isinstance(dim, int) and (dim.value is None or isinstance(new[i], int))
+        for i, dim in enumerate(old)
+    ]
     return ir.Shape([new[i] if vague else old[i] for i, vague in enumerate(is_vague)])
 
 

@@ -57,13 +57,13 @@ def scattered_roi_align(g: Graph, node: ir.Node) -> list[Value] | None:
         raise Leave("the levels pick from different lists of boxes")
 
     first = levels[0]
+    if not (routing := _torchvision_routing([level.mask for level in levels], first.boxes)):
+        raise Leave("the levels are not chosen by torchvision's formula")
     boxes = _taken(g, first.boxes, operand(first.pool, 1).dtype)
     if isinstance(first.images, Columns):
         images = g.op("Reshape", _taken(g, first.images, ir.DataType.INT64), [-1])
     else:
         images = g.op("Expand", int(first.images), g.op("Gather", g.op("Shape", boxes), [0]))
-    masks = [level.mask for level in levels]
-    routing = _torchvision_routing(masks, first.boxes) or {"levels": _level_of_each_box(g, masks)}
     return [fused_pools(g, [level.pool for level in levels], boxes, batch_indices=images, **routing)]
 
 
@@ -128,14 +128,6 @@ def _taken(g: Graph, columns: Columns, dtype: ir.DataType | None) -> Value:
     if columns.picked is not None and columns.picked != tuple(range(width(value) or 0)):
         value = g.op("Gather", value, list(columns.picked), axis=1)
     return value if dtype in (None, value.dtype) else g.op("Cast", value, to=dtype)
-
-
-def _level_of_each_box(g: Graph, masks: list[Value]) -> Value:
-    """Exact for any masks: a later level overwrites an earlier one, and a box of none stays zero."""
-    levels = g.constant(-1)
-    for level, mask in enumerate(masks):
-        levels = g.op("Where", g.op("Cast", mask, to=ir.DataType.BOOL), level, levels)
-    return g.op("Reshape", levels, [-1])
 
 
 def _torchvision_routing(masks: list[Value], boxes: Columns) -> dict[str, Any] | None:

@@ -49,4 +49,6 @@ def max_roi_pool(g: Graph, node: ir.Node) -> list[Value]:
 def non_max_suppression(g: Graph, node: ir.Node) -> list[Value]:
     limits = (optional(node, index) for index in (2, 3, 4))
     is_centred = bool(attribute(node, "center_point_box", 0))
-    return [ops.non_max_suppression(g, operand(node, 0), operand(node, 1), *limits, center_point_box=is_centred)]
+    return [
+        ops.non_max_suppression(g, operand(node, 0), operand(node, 1), *limits, center_point_box=is_centred)
+    ]

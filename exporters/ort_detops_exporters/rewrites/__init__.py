@@ -1,0 +1,14 @@
+"""Rules that replace patterns in a graph, ours or others'. `rule.py` shows how to write one."""
+
+from .decoding import decode_nms
+from .padding import pad_results
+from .pyramid import distributed_roi_align
+from .rule import Outcome, apply
+from .scattered_pyramid import scattered_roi_align
+from .standard_ops import max_roi_pool, non_max_suppression, roi_align
+
+STANDARD_OPS = (roi_align, max_roi_pool, non_max_suppression)
+FUSIONS = (distributed_roi_align, scattered_roi_align, decode_nms)
+"""These look for our own ops, so they come after `STANDARD_OPS`."""
+
+__all__ = ["FUSIONS", "STANDARD_OPS", "Outcome", "apply", "pad_results"]

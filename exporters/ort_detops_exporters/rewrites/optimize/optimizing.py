@@ -1,0 +1,142 @@
+"""Give our kernels to a detector that is already ONNX."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+import onnx
+import onnx.inliner
+from onnx_ir.serde import SerdeError
+
+from ort_detops.errors import DetopsError
+from ort_detops.files import replacing
+from ort_detops.graph import Graph
+from ort_detops.verify import Comparison, compare
+
+from ...errors import ModelFileError
+from ...folding import Array
+from .. import FUSIONS, STANDARD_OPS
+from ..rule import Outcome, apply
+from . import onnx_files
+from .feeds import make_feeds
+from .trial import RunError, try_model
+from .yolo import Head, YoloNms, append_nms
+
+
+@dataclass(frozen=True)
+class Check:
+    """What came of running both models."""
+
+    shapes: dict[str, tuple[int, ...]]
+    """Of the inputs."""
+    comparison: Comparison
+    has_empty_output: bool
+    """As when nothing was detected. The comparison then shows little."""
+    seconds_before: float
+    seconds_after: float
+
+
+@dataclass(frozen=True)
+class Optimization:
+    outcomes: tuple[Outcome, ...]
+    check: Check | None = None
+    """None if nothing changed, or no check was wanted."""
+
+    @property
+    def changed(self) -> bool:
+        return any(outcome.reason is None for outcome in self.outcomes)
+
+
+def optimize_onnx(
+    source: str | os.PathLike[str],
+    destination: str | os.PathLike[str],
+    *,
+    add_nms: YoloNms | None = None,
+    inputs: Mapping[str, Array] | Array | None = None,
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    check: bool = True,
+    device: Literal["cpu", "cuda"] = "cpu",
+    threads: int | None = None,
+) -> Optimization:
+    """Write the model at `source` to `destination`, with `ai.detops` ops in place of slower ones.
+
+    To check it, both models run on `inputs`: arrays by name, or one array for the first input. The others are
+    generated, in `shapes` if they are named there. If the answers differ, this raises DetopsError and writes
+    nothing.
+    """
+    source, destination = Path(source), Path(destination)
+    model, data_files = onnx_files.load(source)
+    written = {path.resolve() for path in (destination, onnx_files.data_file(destination))}
+    if clash := next((path for path in (source, *data_files) if path.resolve() in written), None):
+        raise DetopsError(f"Writing {destination} would overwrite {clash}, which is part of the input.")
+
+    g = _graph_of(model, source)
+    outcomes, head = apply(g, [*STANDARD_OPS, *FUSIONS]), None
+    if add_nms:
+        head, outcome = append_nms(g, add_nms)
+        outcomes.append(outcome)
+    result = Optimization(tuple(outcomes))
+    with replacing(destination) as scratch:
+        onnx_files.save(
+            _with_interface(g, model) if result.changed else model, scratch, external=bool(data_files)
+        )
+        if check and result.changed:
+            feeds = make_feeds(g.body, {} if inputs is None else inputs, shapes or {})
+            del g, model  # Leave their memory to the runtime.
+            result = replace(result, check=_checked(source, scratch, feeds, head, device, threads))
+    return result
+
+
+def _graph_of(model: onnx.ModelProto, source: Path) -> Graph:
+    kinds = {kind for each in STANDARD_OPS for kind in each.kinds}
+    try:
+        if any(node.op_type in kinds for function in model.functions for node in _all_nodes(function.node)):
+            model = onnx.inliner.inline_local_functions(model)
+        return Graph.from_model(model)
+    except (SerdeError, onnx.checker.ValidationError) as error:
+        raise ModelFileError(f"{source} is not a usable ONNX model: {error.__cause__ or error}") from None
+
+
+def _all_nodes(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
+    for node in nodes:
+        yield node
+        for attribute in node.attribute:
+            yield from _all_nodes(attribute.g.node)
+
+
+def _with_interface(g: Graph, old: onnx.ModelProto) -> onnx.ModelProto:
+    """Inputs and outputs stay just as they were declared, whatever shape inference made of them."""
+    new = g.model()
+    declared = {value.name: value for value in (*old.graph.input, *old.graph.output)}
+    for value in (*new.graph.input, *new.graph.output):
+        value.CopyFrom(declared.get(value.name, value))
+    return new
+
+
+def _checked(
+    old: Path,
+    new: Path,
+    feeds: Mapping[str, Array],
+    head: Head | None,
+    device: Literal["cpu", "cuda"],
+    threads: int | None,
+) -> Check:
+    shapes = {name: array.shape for name, array in feeds.items()}
+    try:
+        expected, before = try_model(old, feeds, device, threads)
+    except RunError as error:
+        listed = ", ".join(f"{name} {list(shape)}" for name, shape in shapes.items())
+        raise DetopsError(
+            f"{old} does not run on {listed or 'no inputs'}, so nothing was written. Give inputs that "
+            f"suit it with --input or --shape, or skip the check with --no-check. ONNX Runtime says: {error}"
+        ) from None
+    expected = head.expected(expected) if head else expected
+    try:
+        got, after = try_model(new, feeds, device, threads)
+    except RunError as error:
+        raise DetopsError(f"The new model does not run, so it was not written: {error}") from None
+    if not (comparison := compare(got, expected)):
+        raise DetopsError(f"The new model's answers differ, so it was not written: {comparison}")
+    return Check(shapes, comparison, any(array.size == 0 for array in expected.values()), before, after)

@@ -1,0 +1,140 @@
+"""Decoding and NMS for a model that ends in a raw YOLO head."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import onnx_ir as ir
+import yaml
+
+from ort_detops import numpy_ops, ops
+from ort_detops.graph import Graph, Value
+
+from ...errors import UnsupportedError
+from ...folding import Array
+from ..matching import kind, rank
+from ..rule import Outcome
+
+_ROWS, _COUNTS = "detections", "detections.counts"
+_SUPPRESSORS = {
+    f"ai.detops.{name}" for name in ("DecodeNms", "MatrixNms", "MulticlassNms", "NonMaxSuppression")
+}
+_ROUNDING = 1e-3
+
+
+@dataclass(frozen=True, kw_only=True)
+class YoloNms:
+    """How to turn a YOLO head into detections."""
+
+    layout: Literal["v5", "v8"] | None = None
+    """v5 is [images, boxes, 5 + classes], with objectness. v8 is [images, 4 + classes, boxes]."""
+    head: str | None = None
+    """The name of the output. By default, the only one of rank 3."""
+    score_threshold: float = 0.25
+    iou_threshold: float = 0.45
+    max_detections: int = 300
+    padded: bool = False
+
+
+@dataclass(frozen=True)
+class Head:
+    name: str
+    has_objectness: bool
+    nms: YoloNms
+
+    def expected(self, outputs: Mapping[str, Array]) -> dict[str, Array]:
+        """What the new model should return, given what the old one did."""
+        others = dict(outputs)
+        raw = others.pop(self.name).astype(np.float32)
+        if not self.has_objectness:
+            raw = raw.transpose(0, 2, 1)
+        centres, sizes, scores = np.split(raw, [2, 4], axis=2)
+        if ((scores < -_ROUNDING) | (scores > 1 + _ROUNDING)).any():
+            raise UnsupportedError(
+                f"{self.name!r} is not a plain YOLO detection head: what follows each box should be "
+                f"scores from 0 to 1, but runs from {np.nanmin(scores):.3g} to {np.nanmax(scores):.3g}."
+            )
+        if self.has_objectness:
+            scores = scores[..., 1:] * scores[..., :1]
+        boxes = np.concatenate([centres - sizes / 2, centres + sizes / 2], axis=2)
+        rows, _, counts = numpy_ops.multiclass_nms(boxes, scores.transpose(0, 2, 1), **_attributes(self.nms))
+        return {_ROWS: rows, _COUNTS: counts, **others}
+
+
+def append_nms(g: Graph, nms: YoloNms) -> tuple[Head | None, Outcome]:
+    """Put rows and counts first among the outputs, in place of the head."""
+    does = "YOLO head -> decoding, ai.detops.MulticlassNms"
+    if earlier := next((node for node in g.body.all_nodes() if kind(node) in _SUPPRESSORS), None):
+        return None, Outcome(does, str(earlier.name), "the model has NMS already")
+    raw = _find_head(g, nms.head)
+    head = Head(str(raw.name), _has_objectness(raw, nms.layout, _named_classes(g)), nms)
+    others = [value for value in g.body.outputs if value is not raw]
+    g.body.outputs.clear()
+    rows, _, counts = ops.multiclass_nms(g, *_decoded(g, raw, head.has_objectness), **_attributes(nms))
+    g.output(_ROWS, rows)
+    g.output(_COUNTS, counts)
+    g.body.outputs.extend(others)
+    return head, Outcome(does.replace("YOLO", "YOLOv5" if head.has_objectness else "YOLOv8"), head.name)
+
+
+def _attributes(nms: YoloNms) -> dict[str, Any]:
+    return {
+        "score_threshold": nms.score_threshold,
+        "nms_threshold": nms.iou_threshold,
+        "keep_top_k": nms.max_detections,
+        "padded": nms.padded,
+    }
+
+
+def _find_head(g: Graph, name: str | None) -> Value:
+    found = [v for v in g.body.outputs if rank(v) in (3, None) and name in (None, v.name)]
+    if len(found) != 1:
+        outputs = ", ".join(f"{value.name!r} {value.shape}" for value in g.body.outputs)
+        wanted = f"{name!r} must be an output of rank 3" if name else "One output of rank 3 must be the head"
+        raise UnsupportedError(f"{wanted}; the model has {outputs}. Name the head with --head.")
+    return found[0]
+
+
+def _named_classes(g: Graph) -> int | None:
+    """Ultralytics stores the classes' names with the model."""
+    try:
+        names = yaml.safe_load(g.ir_model.metadata_props.get("names", ""))
+    except yaml.YAMLError:
+        return None
+    return len(names) if isinstance(names, dict | list) and names else None
+
+
+def _has_objectness(raw: Value, layout: str | None, classes: int | None) -> bool:
+    middle, last = (
+        dim if isinstance(dim, int) and dim > 0 else None for dim in (raw.shape or [None] * 3)[1:]
+    )
+    if layout is None and classes and (last == 5 + classes) != (middle == 4 + classes):
+        layout = "v5" if last == 5 + classes else "v8"
+    if layout is None:
+        if middle == last:
+            raise UnsupportedError(
+                f"The shape of {raw.name!r}, {raw.shape}, fits either layout. Give --layout."
+            )
+        layout = "v5" if (last or np.inf) < (middle or np.inf) else "v8"  # There are more boxes than classes.
+    size, before_classes = (last, 5) if layout == "v5" else (middle, 4)
+    if size is not None and (size <= before_classes or classes not in (None, size - before_classes)):
+        raise UnsupportedError(
+            f"{raw.name!r} {raw.shape} is not a plain {layout} detection head: that has {before_classes} "
+            f"values for each box, then one for each of {classes or 'its'} classes."
+        )
+    return layout == "v5"
+
+
+def _decoded(g: Graph, raw: Value, has_objectness: bool) -> tuple[Value, Value]:
+    if raw.dtype != ir.DataType.FLOAT:
+        raw = g.op("Cast", raw, to=ir.DataType.FLOAT)
+    by_channel = g.op("Transpose", raw, perm=[0, 2, 1]) if has_objectness else raw
+
+    def channels(start: int, end: int = 2**31 - 1) -> Value:
+        return g.op("Slice", by_channel, starts=[start], ends=[end], axes=[1])
+
+    centres, reach = channels(0, 2), g.op("Mul", channels(2, 4), 0.5)
+    corners = g.op("Concat", g.op("Sub", centres, reach), g.op("Add", centres, reach), axis=1)
+    scores = g.op("Mul", channels(5), channels(4, 5)) if has_objectness else channels(4)
+    return g.op("Transpose", corners, perm=[0, 2, 1]), scores

@@ -1,0 +1,38 @@
+"""Give a detector's results a fixed number of rows, so that no op waits for a count from the device."""
+
+import onnx_ir as ir
+
+from ort_detops import ops
+from ort_detops.domain import OPS
+from ort_detops.graph import Graph, Value
+
+from ..errors import UnsupportedError
+from .matching import kind, optional, settings
+from .rule import Leave, apply, rule
+
+_PADDABLE = {f"ai.detops.{name}" for name, op in OPS.items() if any(a.name == "padded" for a in op.attrs)}
+
+
+def pad_results(g: Graph) -> None:
+    outcomes = apply(g, [_padded])
+    if all(outcome.reason for outcome in outcomes):
+        reason = outcomes[-1].reason if outcomes else "it has no NMS or proposal op"
+        raise UnsupportedError(f"The model's results cannot be padded: {reason}.")
+
+
+@rule(*_PADDABLE, does="rows -> padded rows")
+def _padded(g: Graph, node: ir.Node) -> list[Value]:
+    *tables, _counts = node.outputs
+    if node.graph is not g.ir_model.graph or not all(map(_is_only_returned, tables)):
+        raise Leave(
+            f"the rows of its {node.op_type} are processed further, and padding would be taken for boxes"
+        )
+    op = OPS[node.op_type]
+    inputs = {spec.name: optional(node, index) for index, spec in enumerate(op.node_inputs)}
+    return list(getattr(ops, op.builder_name)(g, **inputs, **settings(node) | {"padded": True}))
+
+
+def _is_only_returned(value: Value) -> bool:
+    return all(
+        kind(use.node) == "Identity" and _is_only_returned(use.node.outputs[0]) for use in value.uses()
+    )
