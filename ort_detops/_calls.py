@@ -26,12 +26,9 @@ _T = TypeVar("_T")
 def add_node(g: Graph, op_name: str, operands: Mapping[str, Any], attrs: Mapping[str, Any]) -> list[Any]:
     """Add a checked node. Returns a value, or a list of them, for each declared output."""
     op = OPS[op_name]
-    if not isinstance(g, Graph):
-        raise BuildError(f"{op.builder_name}: the first argument must be a Graph, got {type(g).__name__}")
-    attrs = checked_attrs(op, attrs)
-    operands = _map_inputs(op, operands, lambda s, x: x if isinstance(x, ir.Value) else _as_array(op, s, x))
+    operands, attrs = _tensors(g, op, operands), checked_attrs(op, attrs)
     types = Call(op, _map_inputs(op, operands, lambda _, x: _type_of(x)), attrs).outputs(g.unique_name)
-    values = _map_inputs(op, operands, lambda _, x: x if isinstance(x, ir.Value) else g.constant(x))
+    values = _values(g, op, operands)
     # Defaults are left out, so that a file needs a newer library only if it uses something newer.
     attributes = {a.name: _as_attribute(a, attrs[a.name]) for a in op.attrs if attrs[a.name] != a.default}
     flat_types = [item for group in types for item in group]
@@ -43,13 +40,28 @@ def add_node(g: Graph, op_name: str, operands: Mapping[str, Any], attrs: Mapping
     return _group_outputs(op, node.outputs)
 
 
+def checked_values(g: Graph, /, **inputs: tuple[Any, Input]) -> list[Any]:
+    """Operands as values, checked against each other as an op's inputs are. Errors name no op."""
+    for name, (_, spec) in inputs.items():
+        spec.name = name
+    op = Op("", "", "", [spec for _, spec in inputs.values()], [], [], [], [], None, None)
+    operands = _tensors(g, op, {name: operand for name, (operand, _) in inputs.items()})
+    Call(op, _map_inputs(op, operands, lambda _, x: _type_of(x)), {})
+    return list(_values(g, op, operands).values())
+
+
 def run_kernel(op_name: str, operands: Mapping[str, Any], attrs: Mapping[str, Any]) -> list[Any]:
     """Run one op on arrays. Returns an array, or a list of them, for each declared output."""
     op = OPS[op_name]
     arrays = _map_inputs(op, operands, lambda spec, x: _as_array(op, spec, x))
+    attrs = checked_attrs(op, attrs)
     types = _map_inputs(op, arrays, lambda _, x: TensorType(x.dtype.name, (None,) * x.ndim))
     signature = tuple(tuple(item) if isinstance(item, list) else item for item in types.values())
-    session = _session_for(op_name, signature, tuple(checked_attrs(op, attrs).items()))
+    try:
+        session = _session_for(op_name, signature, tuple(attrs.items()))
+    except BuildError:
+        Call(op, _map_inputs(op, arrays, lambda _, x: _type_of(x)), attrs)  # Says it with the real sizes.
+        raise
     given = [array for array in _flatten(op.inputs, arrays) if array is not None]
     feeds = {item.name: array for item, array in zip(session.get_inputs(), given, strict=True)}
 
@@ -84,6 +96,16 @@ def _quiet_options() -> onnxruntime.SessionOptions:
     return options
 
 
+def _tensors(g: Graph, op: Op, operands: Mapping[str, Any]) -> dict[str, Any]:
+    if not isinstance(g, Graph):
+        raise BuildError(f"{op.builder_name}: the first argument must be a Graph, got {type(g).__name__}")
+    return _map_inputs(op, operands, lambda s, x: x if isinstance(x, ir.Value) else _as_array(op, s, x))
+
+
+def _values(g: Graph, op: Op, tensors: Mapping[str, Any]) -> dict[str, Any]:
+    return _map_inputs(op, tensors, lambda _, x: x if isinstance(x, ir.Value) else g.constant(x))
+
+
 def _map_inputs(op: Op, given: Mapping[str, Any], convert: Callable[[Input, Any], Any]) -> dict[str, Any]:
     converted: dict[str, Any] = {}
     for spec in op.inputs:
@@ -107,13 +129,21 @@ def _group_outputs(op: Op, flat: Sequence[_T]) -> list[Any]:
 
 def _as_array(op: Op, spec: Input, data: Any) -> NDArray[Any]:
     """Python's numbers and NumPy's default float64 take the input's type. Other types stay, to be checked."""
+    if hasattr(data, "_fields"):
+        fields = ", ".join(data._fields)
+        raise BuildError(
+            f"{op.builder_name}: {spec.name} is a whole result; pick one of its fields: {fields}"
+        )
     try:
         array = np.asarray(data)
     except ValueError as error:
         raise BuildError(f"{op.builder_name}: {spec.name} is not an array: {error}") from None
     is_python_data = not hasattr(data, "dtype")
-    if spec.types is INDEX:
-        return array.astype(np.int64) if is_python_data and array.size == 0 else array
+    if is_python_data and array.shape == (0,):  # An empty list has no rows, whatever their shape and type.
+        row = [int(size) if size.isdigit() else 0 for size in spec.forms[0][1:]]
+        return np.zeros((0, *row), spec.types.value[0])
+    if spec.types is INDEX and is_python_data and array.size == 0:
+        return array.astype(np.int64)
     if array.dtype == np.float64 or (spec.types is FLOAT and is_python_data and array.dtype.kind == "i"):
         return array.astype(np.float32)
     return array.astype(array.dtype.newbyteorder("="), copy=False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
@@ -40,16 +41,21 @@ class Graph:
         self._serial = itertools.count()
 
     @classmethod
-    def from_model(cls, model: onnx.ModelProto) -> Graph:
+    def from_model(cls, model: onnx.ModelProto, *, keep_outputs: bool = True) -> Graph:
         """Continue an existing model; `value` finds its tensors. The proto is left as it is."""
+        if not isinstance(model, onnx.ModelProto):
+            raise BuildError(f"from_model takes what onnx.load returns, got {type(model).__name__}")
         graph = cls()
         graph.ir_model = ir.serde.deserialize_model(model)
         graph.body = graph.ir_model.graph
+        graph.body.sort()  # ONNX Runtime accepts nodes in any order, so such files exist.
         ShapeInferencePass(check_type=False, strict_mode=False)(graph.ir_model)
         for name, value in ir.convenience.create_value_mapping(graph.body).items():
             graph._taken.add(name)
             graph._taken.update(str(dim) for dim in value.shape or ())
         graph._taken.update(node.name or "" for node in graph.body.all_nodes())
+        if not keep_outputs:
+            graph.body.outputs.clear()
         return graph
 
     def subgraph(self, name: str) -> Graph:
@@ -70,8 +76,8 @@ class Graph:
         """The input, constant or node output of this name."""
         values = ir.convenience.create_value_mapping(self.body, include_subgraphs=False)
         if name not in values:
-            outputs = ", ".join(repr(value.name) for value in self.body.outputs)
-            raise BuildError(f"the graph has no value {name!r}; its outputs are {outputs}")
+            closest = ", ".join(map(repr, difflib.get_close_matches(name, values, cutoff=0)))
+            raise BuildError(f"the graph has no value {name!r}; the closest are {closest or 'none'}")
         return values[name]
 
     def input(self, name: str, dtype: DTypeLike, shape: Sequence[int | str | None] | None) -> Value:
@@ -97,6 +103,10 @@ class Graph:
 
     def output(self, name: str, value: Value) -> Value:
         """Make `value` an output called `name`."""
+        if not isinstance(value, ir.Value):
+            fields = ", ".join(getattr(value, "_fields", ()))
+            hint = f"; pick one of its fields: {fields}" if fields else ""
+            raise BuildError(f"output {name!r} must be a value, got {type(value).__name__}{hint}")
         producer = value.producer()
         if producer is None or producer.graph is not self.body or value.is_graph_output():
             value = self.op("Identity", value)
@@ -126,8 +136,13 @@ class Graph:
                 continue
             if key in schema.attributes:
                 content = argument.body if isinstance(argument, Graph) else argument
-                kind = ir.AttributeType(schema.attributes[key].type.value)
-                attributes[key] = ir.convenience.convert_attribute(key, content, kind)
+                kind = ir.AttributeType(schema.attributes[key].type.value)  # type: ignore[attr-defined]
+                try:
+                    attributes[key] = ir.convenience.convert_attribute(key, content, kind)
+                except (TypeError, ValueError):
+                    raise BuildError(
+                        f"{op_type}: {key} must be of type {kind.name}, got {argument!r}"
+                    ) from None
             elif key in slots:
                 operands += [None] * (slots.index(key) + 1 - len(operands))
                 operands[slots.index(key)] = argument
@@ -154,17 +169,22 @@ class Graph:
         inputs = list(inputs)
         while inputs and inputs[-1] is None:
             inputs.pop()
+        for value in filter(None, inputs):
+            if self.body is self.ir_model.graph and value.graph is not None and value.graph is not self.body:
+                raise BuildError(f"{op_type}: the value {value.name!r} belongs to another Graph")
         if domain == DOMAIN:
             self.ir_model.opset_imports[DOMAIN] = DOMAIN_VERSION
         results = [ir.Value(name=self._claim(self.unique_name(op_type.lower()))) for _ in range(outputs)]
         return ir.Node(domain, op_type, inputs, attributes, outputs=results, name=self.unique_name(op_type))
 
     def model(self) -> onnx.ModelProto:
-        """The finished model. Optional `ai.detops` outputs that nothing reads are left uncomputed."""
+        """The finished model, without the nodes, constants and optional results that no output needs."""
         if not self.body.outputs:
             raise BuildError("the graph has no outputs; add them with Graph.output")
         proto = ir.serde.serialize_model(self.ir_model)
-        _drop_unread_outputs(self.body, proto.graph)
+        _drop_unread(proto.graph)
+        if proto.ir_version < 4 and len(proto.graph.initializer):  # Until then, constants had to be inputs.
+            proto.ir_version = 4
         return proto
 
     def _claim(self, name: str) -> str:
@@ -184,21 +204,44 @@ class Graph:
         return [
             operand
             if operand is None or isinstance(operand, ir.Value)
-            else self.constant(operand, None if isinstance(operand, np.ndarray) else dtypes.get(kind))
+            else self.constant(operand, _constant_type(schema.name, operand, dtypes.get(kind)))
             for kind, operand in zip(kinds, operands, strict=True)
         ]
 
 
-def _drop_unread_outputs(graph: ir.Graph, proto: onnx.GraphProto) -> None:
-    # Done on the proto, so that the caller can go on building with those values.
-    for node, node_proto in zip(graph, proto.node, strict=True):
-        if node.domain == DOMAIN and node.op_type in OPS and OPS[node.op_type].outputs[-1].optional:
-            last = node.outputs[-1]
-            if len(node.outputs) > 1 and not last.uses() and not last.is_graph_output():
-                del node_proto.output[-1]
-        for attribute in node_proto.attribute:
-            if attribute.HasField("g"):
-                _drop_unread_outputs(node.attributes[attribute.name].as_graph(), attribute.g)
+def _constant_type(op_type: str, data: ArrayLike, needed: DTypeLike | None) -> DTypeLike | None:
+    """Python's numbers and NumPy's default float64 take the type that the node needs. Other arrays stay."""
+    if needed is None:
+        return None
+    wanted, array = np.dtype(needed), np.asarray(data)
+    if isinstance(data, np.ndarray):
+        return wanted if array.dtype == np.float64 and wanted.kind == "f" else None
+    if wanted.kind in "iu" and array.dtype.kind == "f" and (array != np.trunc(array)).any():
+        raise BuildError(f"{op_type}: {data!r} is not whole, but the operands are {wanted}; add a Cast")
+    return wanted
+
+
+def _drop_unread(graph: onnx.GraphProto) -> set[str]:
+    """Returns the names that are read. Works on the proto, so that the caller can go on building."""
+    read = {output.name for output in graph.output}
+    for index in reversed(range(len(graph.node))):
+        node = graph.node[index]
+        if read.isdisjoint(filter(None, node.output)):
+            del graph.node[index]
+            continue
+        op = OPS.get(node.op_type) if node.domain == DOMAIN else None
+        if op and op.outputs[-1].optional and len(node.output) > 1 and node.output[-1] not in read:
+            del node.output[-1]
+        read.update(node.input)
+        for attribute in node.attribute:
+            for subgraph in [attribute.g] if attribute.HasField("g") else attribute.graphs:
+                read |= _drop_unread(subgraph)
+    needed = read.union((item.name for item in graph.input), *(node.output for node in graph.node))
+    for items in (graph.initializer, graph.value_info):
+        for index in reversed(range(len(items))):
+            if items[index].name not in needed:
+                del items[index]
+    return read
 
 
 def _infer_outputs(schema: onnx.defs.OpSchema, node: ir.Node, opset: int) -> None:

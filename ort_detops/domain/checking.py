@@ -62,8 +62,8 @@ def _checked_item(attr: Attr, value: Any) -> Any:
         return bool(value)
     if is_bool or not isinstance(value, numbers.Integral if attr.kind is int else numbers.Real):
         raise BuildError("be a whole number" if attr.kind is int else "be a number")
-    number = attr.kind(value)
-    if not math.isfinite(number):
+    number: Any = int(value) if isinstance(value, numbers.Integral) else float(value)
+    if isinstance(number, float) and not math.isfinite(number):
         raise BuildError("be finite")
     limit = INT32_MAX if attr.kind is int else _FLOAT32_MAX
     if number < (lowest := -limit if attr.min is None else attr.min):
@@ -72,7 +72,7 @@ def _checked_item(attr: Attr, value: Any) -> Any:
         raise BuildError(f"be at most {highest}")
     if attr.positive and np.float32(number) <= 0:
         raise BuildError("be positive")
-    return number
+    return attr.kind(number)
 
 
 class _Unknown(Exception):
