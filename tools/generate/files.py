@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tools.generate import python_api
+from tools.generate import python_api, reference
 
 ROOT = Path(__file__).parents[2]
 
@@ -14,6 +14,7 @@ def generated_files() -> dict[str, str]:
     return {
         "ort_detops/ops.py": _formatted_python(python_api.builders()),
         "ort_detops/numpy_ops.py": _formatted_python(python_api.numpy_calls()),
+        **reference.pages(),
     }
 
 

@@ -73,7 +73,8 @@ def _function(op: Op, flavour: _Flavour) -> str:
         fields = "\n".join(_result_field(item, flavour) for item in op.outputs)
         prefix, body = f"class {result}(NamedTuple):\n{fields}\n\n\n", f"return {result}(*{call})"
     parameters = flavour.graph_parameter + inputs + (f", *, {attrs}" if attrs else "")
-    return f'{prefix}def {op.builder_name}({parameters}) -> {result}:\n    """{_docstring(op)}\n    """\n    {body}'
+    signature = f"def {op.builder_name}({parameters}) -> {result}:"
+    return f'{prefix}{signature}\n    """{_docstring(op)}\n    """\n    {body}'
 
 
 def _docstring(op: Op) -> str:
