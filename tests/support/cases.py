@@ -1,5 +1,7 @@
 """Random, valid arguments for each op."""
 
+# ruff: noqa: C408
+
 import os
 
 import numpy as np

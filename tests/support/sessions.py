@@ -58,8 +58,12 @@ def build(name, arguments, shape_of=np.shape):
 
 
 def name_outputs(name, result):
-    names = [spec.name for spec in OPS_BY_BUILDER[name].outputs]
-    return flatten(dict(zip(names, result if isinstance(result, tuple) else [result], strict=True)))
+    named = {}
+    for spec, item in zip(
+        OPS_BY_BUILDER[name].outputs, result if isinstance(result, tuple) else [result], strict=True
+    ):
+        named |= flatten({spec.name: item}) if spec.list_length else {spec.name: item}
+    return named
 
 
 def run(name, threads=1, only=None, **arguments):
@@ -72,6 +76,14 @@ def run(name, threads=1, only=None, **arguments):
         sizes = [d if isinstance(d, int) else n for d, n in zip(value.shape, array.shape, strict=True)]
         assert (array.dtype, list(array.shape)) == (value.dtype.numpy(), sizes), key
     return {key: results[value.name] for key, value in values.items()}
+
+
+def model_of(name, arguments):
+    """One op, for tensors of any size."""
+    g, values = build(name, arguments, lambda x: [None] * x.ndim)
+    for key, value in values.items():
+        g.output(f"out.{key}", value)
+    return g.model()
 
 
 def hand_made_model(name, arguments, like):
@@ -99,3 +111,14 @@ def hand_made_model(name, arguments, like):
     )
     opsets = [onnx.helper.make_opsetid("", 17), onnx.helper.make_opsetid(DOMAIN, DOMAIN_VERSION)]
     return onnx.helper.make_model(graph, opset_imports=opsets, ir_version=8)
+
+
+def convert_tensors(name, arguments, kind, dtype):
+    """The arguments, with each tensor of a kind ("f" or "i") in another type."""
+
+    def convert(x):
+        if isinstance(x, list):
+            return [convert(item) for item in x]
+        return x.astype(dtype) if x.dtype.kind == kind else x
+
+    return arguments | {key: convert(x) for key, x in split_arguments(name, arguments)[0].items()}

@@ -18,8 +18,8 @@ from support.definitions.common import (
 
 
 def generate_proposals(
-    scores, deltas, image_info, anchors, variances, pre_nms_top_n, post_nms_top_n, nms_threshold, min_size, eta,
-    pixel_offset, padded,
+    scores, deltas, image_info, anchors, variances, pre_nms_top_n, post_nms_top_n, nms_threshold, min_size,
+    eta, pixel_offset, padded,
 ):  # fmt: skip
     o, found = f32(pixel_offset), []
     factors = 1 if variances is None else variances.reshape(-1, 4)
