@@ -8,17 +8,24 @@ import weakref
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+import onnx
+from google.protobuf.message import DecodeError
+
+from ort_detops.compatibility import check_ops_are_known
 from ort_detops.errors import DetopsError
 from ort_detops.files import installed_path
 
 if TYPE_CHECKING:
-    import onnx
     import onnxruntime
 
 _LIBRARY_FILE = {"win32": "ort_detops.dll", "darwin": "libort_detops.dylib"}.get(
     sys.platform, "libort_detops.so"
 )
-_registered: weakref.WeakSet[onnxruntime.SessionOptions] = weakref.WeakSet()
+_registered: weakref.WeakKeyDictionary[onnxruntime.SessionOptions, set[str]] = weakref.WeakKeyDictionary()
+
+Model = str | os.PathLike[str] | bytes | onnx.ModelProto
+Device = Literal["cpu", "cuda"]
+EXTENSIONS_DOMAIN = "com.microsoft.extensions"
 
 
 def get_library_path() -> str:
@@ -33,16 +40,17 @@ def get_library_path() -> str:
 
 
 def open_session(
-    model: str | os.PathLike[str] | bytes | onnx.ModelProto,
+    model: Model,
     *,
-    device: Literal["cpu", "cuda"] = "cpu",
+    device: Device = "cpu",
     threads: int | None = None,
     options: onnxruntime.SessionOptions | None = None,
 ) -> onnxruntime.InferenceSession:
     """Open a model that uses `ai.detops`.
 
     `threads` is the size of the runtime's pool; by default it has one thread per core. `options` gets the
-    library and `threads` set on it, and can be passed again for another model.
+    library and `threads` set on it, and can be passed again for another model. A model that decodes photos
+    gets `onnxruntime-extensions` too. One that needs a newer ort-detops raises DetopsError.
     """
     try:
         import onnxruntime
@@ -56,11 +64,33 @@ def open_session(
         if threads < 1:
             raise DetopsError(f"threads must be at least 1, got {threads}")
         options.intra_op_num_threads = threads
-    if options not in _registered:  # The runtime refuses a second registration.
-        options.register_custom_ops_library(get_library_path())
-        _registered.add(options)
+    registered = _registered.setdefault(options, set())
+    for library in _libraries_for(model):
+        if library not in registered:  # The runtime refuses a second registration.
+            options.register_custom_ops_library(library)
+            registered.add(library)
     if isinstance(model, str | os.PathLike):
         source: str | bytes = os.fspath(model)
     else:
         source = model if isinstance(model, bytes) else model.SerializeToString()
     return onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
+
+
+def _libraries_for(model: Model) -> list[str]:
+    if not isinstance(model, onnx.ModelProto):
+        try:
+            model = onnx.ModelProto.FromString(
+                model if isinstance(model, bytes) else Path(model).read_bytes()
+            )
+        except (OSError, DecodeError):  # The runtime has a format of its own, and reports the other causes.
+            return [get_library_path()]
+    check_ops_are_known(model)
+    if not any(opset.domain == EXTENSIONS_DOMAIN for opset in model.opset_import):
+        return [get_library_path()]
+    try:
+        import onnxruntime_extensions
+    except ModuleNotFoundError:
+        raise DetopsError(
+            "the model needs onnxruntime-extensions: pip install onnxruntime-extensions"
+        ) from None
+    return [get_library_path(), onnxruntime_extensions.get_library_path()]

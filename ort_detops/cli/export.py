@@ -63,7 +63,8 @@ def export(
     """Convert a Paddle inference model to one ONNX file, with its pre-processing and labels."""
     from ort_detops.cli.recipe_flags import StepFlags, with_flags
     from ort_detops.recipe import Recipe
-    from ort_detops.serving.triton import TritonFolder
+    from ort_detops.serving import with_preprocessing
+    from ort_detops.serving.triton import EXTENSIONS_LIBRARY, TritonFolder
     from ort_detops_exporters import export_paddle, save_model
     from ort_detops_exporters.config import read_config, read_labels, read_recipe
     from ort_detops_exporters.readers.locate import find_graph
@@ -83,10 +84,19 @@ def export(
     recipe = read_config(config) if config else None if no_config else read_recipe(graph.parent)
     flags = StepFlags(size, short_side, max_side, interpolation, bgr, mean, std, pixel_range, pad_to)
     recipe = with_flags(recipe or Recipe(), flags, read_labels(labels) if labels else None, threshold)
-    save_model(export_paddle(graph, recipe=recipe, fuse=fuse, padded=padded), output)
-    seconds, megabytes = time.perf_counter() - start, output.stat().st_size / 1e6
-    names = terminal.counted(len(recipe.labels), "label")
-    terminal.say(f"Wrote {output} ({megabytes:.1f} MB, {names}) in {seconds:.1f} s")
+    model = export_paddle(graph, recipe=recipe, fuse=fuse, padded=padded)
+    if preprocess or decode:
+        model = with_preprocessing(model, decode=decode)
+    if served:
+        served.write(model, save_model)
+        terminal.say(f"Wrote {served.path}, a model for Triton")
+        if decode:
+            terminal.note(f"Triton also needs onnxruntime-extensions, as {served.path / EXTENSIONS_LIBRARY}")
+    if output:
+        save_model(model, output)
+        seconds, megabytes = time.perf_counter() - start, output.stat().st_size / 1e6
+        names = terminal.counted(len(recipe.labels), "label")
+        terminal.say(f"Wrote {output} ({megabytes:.1f} MB, {names}) in {seconds:.1f} s")
     if recipe.steps is None:
         terminal.note(
             f"{recipe.unsupported or 'no config file was read'}, so the file holds no pre-processing. For "

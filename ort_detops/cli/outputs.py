@@ -1,10 +1,14 @@
-"""Checks output paths before any work starts."""
+"""Checks output paths before any work starts, and writes reports."""
 
 import os
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
 from ort_detops.errors import DetopsError
+from ort_detops.files import replacing
+
+STDOUT = Path("-")
 
 
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
@@ -21,6 +25,14 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
         if (identity := _identity(path)) in taken:
             raise DetopsError(f"writing {path} would overwrite {taken[identity]}")
         taken[identity] = f"another output, {path}"
+
+
+def write_text(path: Path, text: str) -> None:
+    if path == STDOUT:
+        sys.stdout.buffer.write(text.encode())
+        return
+    with replacing(path) as scratch:
+        scratch.write_text(text, "utf-8")
 
 
 def _identity(path: Path) -> object:

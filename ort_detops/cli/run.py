@@ -1,25 +1,31 @@
 """`ort-detops run`."""
 
+from __future__ import annotations
+
+import importlib.util
 import json
-import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ort_detops.cli import terminal
-from ort_detops.cli.outputs import check_outputs
+from ort_detops.cli.options import DeviceOption, ModelArgument, ThreadsOption, photo_files
+from ort_detops.cli.outputs import STDOUT, check_outputs, write_text
 from ort_detops.errors import DetopsError
-from ort_detops.files import replacing
 
-STDOUT = Path("-")
+if TYPE_CHECKING:
+    from ort_detops.photos.jobs import Outcome
+
 _TABLE_ROWS = 200  # When a file has them all.
+_DEFAULT_PARQUET = Path("detections.parquet")
 
 
 def run(
-    model: Annotated[Path, typer.Argument(help="An exported .onnx file.")],
+    model: ModelArgument,
     photos: Annotated[list[Path], typer.Argument(help="Photos, or folders of them.")],
     json_path: Annotated[
         Path | None, typer.Option("--json", help="Write the detections to this file; - is standard output.")
@@ -38,52 +44,73 @@ def run(
         ),
     ] = None,
     font: Annotated[Path | None, typer.Option(help="A font file, to draw labels that are not ASCII.")] = None,
-    device: Annotated[Literal["cpu", "cuda"], typer.Option(help="Where the model runs.")] = "cpu",
-    threads: Annotated[int | None, typer.Option(min=1, help="CPU threads. Default: one a core.")] = None,
+    parquet: Annotated[Path | None, typer.Option(help="Write the detections and errors as Parquet.")] = None,
+    ray: Annotated[
+        bool, typer.Option("--ray", help=f"Spread the photos over Ray. Default output: {_DEFAULT_PARQUET}.")
+    ] = False,
+    address: Annotated[
+        str | None, typer.Option(help="With --ray: the cluster to join. Default: start a local Ray.")
+    ] = None,
+    device: DeviceOption = "cpu",
+    threads: ThreadsOption = None,
 ) -> None:
     """Find the objects in photos."""
-    from rich.progress import MofNCompleteColumn, Progress
-
-    from ort_detops.photos import Detector, PhotoError, draw, load_photo
+    from ort_detops.photos import Detector
     from ort_detops.photos.drawing import load_font
-    from ort_detops.photos.results import CocoResults, record
+    from ort_detops.photos.jobs import Job, Task
+    from ort_detops.photos.results import CocoResults
+    from ort_detops.serving.cluster import Workers, spread
 
     if annotations and not coco:
         raise DetopsError("--annotations supplies the ids for --coco, which is missing")
-    files = _photo_files(photos)
-    picture_of = _picture_paths(files, pictures) if pictures else {}
-    reports = [path for path in (json_path, coco) if path and path != STDOUT]
-    check_outputs([*reports, *picture_of.values()], filter(None, [model, annotations, font, *files]))
-    if json_path == coco == STDOUT:
+    if address and not ray:
+        raise DetopsError("--address names the cluster for --ray, which is missing")
+    if json_path == coco == STDOUT or parquet == STDOUT:
         raise DetopsError("only one of --json and --coco can go to standard output")
+    if ray and not (parquet or json_path or coco):
+        parquet = _DEFAULT_PARQUET
+    for module, wanted in (("ray", ray), ("pyarrow", parquet)):
+        if wanted and not importlib.util.find_spec(module):
+            raise DetopsError(f"{module} is not installed: install ort-detops with its `ray` extra")
+    files = photo_files(photos)
+    picture_of = _picture_paths(files, pictures) if pictures else {}
+    reports = [path for path in (json_path, coco, parquet) if path and path != STDOUT]
+    check_outputs([*reports, *picture_of.values()], filter(None, [model, annotations, font, *files]))
     if font:
         load_font(font, 12)
-    detector = Detector(model, device=device, threads=threads)
+    # With Ray it is opened here too, so that a bad model is reported once, and before any worker starts.
+    detector = Detector(model, device="cpu" if ray else device, threads=threads)
     shown_from = detector.recipe.threshold if threshold is None else threshold
     results = CocoResults(files, detector.recipe.labels, annotations) if coco else None
+    job = Job((threshold or 0) if results else shown_from, shown_from, font)
+    tasks = [Task(file, picture_of.get(file)) for file in files]
+    outcomes = (
+        spread(job, tasks, Workers(model, device, threads or 1), address)
+        if ray
+        else job.do_all(detector, tasks)
+    )
+    del detector
 
-    records, failed, start = [], 0, time.perf_counter()
-    screen = terminal.console(stderr=True)
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    with Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal) as progress:
-        for file in progress.track(files, description="Detecting"):
-            try:
-                pixels = load_photo(file)
-                found = detector(pixels, threshold=(threshold or 0) if results else shown_from)
-            except PhotoError as error:
-                terminal.complain(f"{file}: {str(error).removeprefix(f'{file}: ')}", screen)
-                failed += 1
-                continue
+    records: list[dict[str, Any]] = []
+    found, failed, start = 0, 0, time.perf_counter()
+    with ExitStack() as stack:
+        stack.enter_context(closing(outcomes))
+        if parquet:
+            from ort_detops.photos.parquet import parquet_rows
+
+            add_rows = stack.enter_context(parquet_rows(parquet))
+        for photo, kept, error in _with_progress(outcomes, len(tasks)):
+            shown = [each for each in kept if each["score"] >= round(shown_from, 6)]
+            found, failed = found + len(shown), failed + bool(error)
             if results:
-                results.add(file, found)
-            found = [detection for detection in found if detection.score >= shown_from]
-            records += [record(file, detection) for detection in found]
-            if pictures:
-                with replacing(picture_of[file]) as scratch:
-                    draw(pixels, found, font=font).save(scratch, quality=92, subsampling=0)
+                results.add(photo, kept)
+            if parquet:
+                add_rows([{"image": str(photo), "error": error}] if error else shown)
+            if json_path or not reports or len(records) < _TABLE_ROWS:
+                records += [{key: each[key] for key in each if key != "class_id"} for each in shown]
+        if failed == len(files):
+            raise typer.Exit(1)
     seconds = time.perf_counter() - start
-    if failed == len(files):
-        raise typer.Exit(1)
 
     if json_path:
         _write_json(json_path, records)
@@ -92,9 +119,9 @@ def run(
     piped = STDOUT in (json_path, coco)
     if not piped:
         show_records(records[:_TABLE_ROWS] if reports else records)
-        if reports and len(records) > _TABLE_ROWS:
-            terminal.say(f"... and {len(records) - _TABLE_ROWS:,} more")
-    objects, done = terminal.counted(len(records), "object"), terminal.counted(len(files) - failed, "photo")
+        if reports and found > _TABLE_ROWS:
+            terminal.say(f"... and {found - _TABLE_ROWS:,} more")
+    objects, done = terminal.counted(found, "object"), terminal.counted(len(files) - failed, "photo")
     terminal.say(f"Found {objects} scoring {shown_from:g} or more in {done} ({seconds:.2f} s)", stderr=piped)
     drawn = list(picture_of.values()) if len(picture_of) <= 1 else [pictures]
     for path in [*reports, *drawn]:
@@ -109,17 +136,17 @@ def show_records(records: Sequence[dict[str, Any]]) -> None:
         terminal.show_table(("image", "label", "score", "x1", "y1", "x2", "y2"), rows, numbers=5)
 
 
-def _photo_files(paths: Sequence[Path]) -> list[Path]:
-    from ort_detops.photos.loading import find_photos
+def _with_progress(outcomes: Iterable[Outcome], total: int) -> Iterator[Outcome]:
+    """Also reports each failure as it happens."""
+    from rich.progress import MofNCompleteColumn, Progress
 
-    files: dict[Path, Path] = {}
-    for path in paths:
-        found = find_photos(path) if path.is_dir() else [path]
-        if not found:
-            raise DetopsError(f"{path} holds no photos")
-        for file in found:
-            files.setdefault(file.parent.resolve() / file.name, file)
-    return list(files.values())
+    screen = terminal.console(stderr=True)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal) as progress:
+        for outcome in progress.track(outcomes, total, description="Detecting"):
+            if outcome.error:
+                terminal.complain(f"{outcome.photo}: {outcome.error}", screen)
+            yield outcome
 
 
 def _picture_paths(files: Sequence[Path], folder: Path) -> dict[Path, Path]:
@@ -138,9 +165,4 @@ def _picture_paths(files: Sequence[Path], folder: Path) -> dict[Path, Path]:
 
 
 def _write_json(path: Path, entries: Sequence[object]) -> None:
-    text = "[" + ",".join(f"\n{json.dumps(entry)}" for entry in entries) + "\n]\n"
-    if path == STDOUT:
-        sys.stdout.write(text)
-        return
-    with replacing(path) as scratch:
-        scratch.write_text(text, "utf-8")
+    write_text(path, "[" + ",".join(f"\n{json.dumps(entry)}" for entry in entries) + "\n]\n")

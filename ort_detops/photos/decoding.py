@@ -14,6 +14,10 @@ from ort_detops.recipe import Recipe
 Array = NDArray[Any]
 Mask = NDArray[np.bool_]
 
+TABLE_WIDTHS = (6, 10)  # Class, score, and a box or four corners.
+# SSD and the face detectors give fractions of the input. Most stay below this, and boxes in pixels don't.
+LARGEST_FRACTION = 2.0
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Detection:
@@ -44,9 +48,9 @@ def decode(
 ) -> list[Detection]:
     """The detections that score `threshold` or more, best first. `size` is the photo's height and width."""
     arrays = [array for name, array in outputs.items() if not name.endswith(".counts")]
-    table = next((a for a in arrays if a.dtype.kind == "f" and a.ndim == 2 and a.shape[1] in (6, 10)), None)
+    table = next(filter(is_table, arrays), None)
     if table is not None:
-        class_ids, scores, points = table[:, 0], table[:, 1], _in_photo_pixels(table[:, 2:], frame)
+        class_ids, scores, points = table[:, 0], table[:, 1], in_photo_pixels(table, frame)
         masks = next((a for a in arrays if len(a.shape) in (3, 4) and _are_masks(a, len(table))), None)
     elif found := _instances(arrays):
         (class_ids, scores, masks), points = found, None
@@ -82,12 +86,17 @@ def decode(
     return detections
 
 
-def _in_photo_pixels(coordinates: Array, frame: Frame | None) -> Array:
-    points = coordinates.reshape(len(coordinates), coordinates.shape[1] // 2, 2).astype(np.float64)
-    if frame is None or not len(points):
+def is_table(array: Array) -> bool:
+    return array.dtype.kind == "f" and array.ndim == 2 and array.shape[1] in TABLE_WIDTHS
+
+
+def in_photo_pixels(table: Array, frame: Frame | None) -> Array:
+    """Each row's 2 or 4 points."""
+    points = table[:, 2:].reshape(len(table), table.shape[1] // 2 - 1, 2).astype(np.float64)
+    if frame is None:
         return points
-    # SSD and the face detectors give fractions of the input, which no box in pixels could be mistaken for.
-    if np.median(np.nan_to_num(points).max(axis=(1, 2))) <= 2:
+    votes = np.where(points.max(axis=(1, 2)) > LARGEST_FRACTION, 1, -1)
+    if votes[table[:, 1] > 0].sum() < 0:  # Rows that only pad score 0.
         points = points * frame.size[::-1]
     return (points - frame.offset[::-1]) / frame.scale[::-1]
 

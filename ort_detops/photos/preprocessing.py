@@ -9,7 +9,17 @@ from numpy.typing import NDArray
 
 from ort_detops.graph import Graph, Value
 from ort_detops.photos.resampling import DOUBLE, FLOAT, INT64, resize
-from ort_detops.recipe import Interpolation, Normalize, Pad, RecipeError, Resize, ResizeShort, Step, ToBgr
+from ort_detops.recipe import (
+    Interpolation,
+    Normalize,
+    Pad,
+    Recipe,
+    RecipeError,
+    Resize,
+    ResizeShort,
+    Step,
+    ToBgr,
+)
 
 
 class Feed(NamedTuple):
@@ -29,17 +39,22 @@ class Prepared:
     """Rows of size, scale and offset, if the model takes only the image and so can't undo the resizing."""
 
 
-def add_preprocessing(g: Graph, pixels: Value, steps: Sequence[Step], feeds: Sequence[Feed]) -> Prepared:
+def add_preprocessing(g: Graph, pixels: Value, recipe: Recipe, feeds: Sequence[Feed]) -> Prepared:
     """Add the nodes from `pixels` (uint8, height x width x 3, RGB, any size) to each of `feeds`.
 
     `g` may be a graph of its own, or the model's, whose inputs the results then replace.
     """
+    if recipe.steps is None:
+        raise RecipeError(
+            f"the pre-processing is not known: {recipe.unsupported or 'the model holds none'}. "
+            "Export with --config, or with --mean, --std and --size or --short-side"
+        )
     target = _image_feed(feeds)
     channels_first = target.shape[1] == 3
     sides = target.shape[2:] if channels_first else target.shape[1:3]
     fixed = [side for side in sides if isinstance(side, int) and side > 0]
     image = _Image(g, pixels, (fixed[0], fixed[1]) if len(fixed) == 2 else None)
-    for step in _reaching(image.limit, steps):
+    for step in _reaching(image.limit, recipe.steps):
         image.apply(step)
     planes = image.planes() if channels_first else g.op("Transpose", image.planes(), perm=[1, 2, 0])
     values = {}
@@ -58,6 +73,8 @@ def _image_feed(feeds: Sequence[Feed]) -> Feed:
     if len(images) != 1:
         found = ", ".join(f"{feed.name} {list(feed.shape)}" for feed in feeds)
         raise RecipeError(f"expected one input that takes 3-channel images; the model has {found}")
+    if isinstance(batch := images[0].shape[0], int) and batch > 1:
+        raise RecipeError(f"the model takes only batches of {batch}; save it from Paddle for any batch size")
     return images[0]
 
 

@@ -11,6 +11,8 @@ from ort_detops.errors import DetopsError
 from ort_detops.photos.decoding import Detection, Mask
 from ort_detops.recipe import first_problem
 
+Record = dict[str, Any]
+
 # COCO numbers 91 categories, and annotates 80.
 _COCO_IDS = [n for n in range(1, 91) if n not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
 
@@ -30,11 +32,12 @@ def run_lengths(mask: Mask) -> dict[str, Any]:
     return {"size": list(mask.shape), "counts": text.decode()}
 
 
-def record(photo: Path, detection: Detection) -> dict[str, Any]:
-    """An entry of `run --json`."""
+def record(photo: Path, detection: Detection) -> Record:
+    """An entry of `run --json`, plus `class_id`."""
     entry = {
         "image": str(photo),
         "label": detection.label,
+        "class_id": detection.class_id,
         "score": round(detection.score, 6),
         "box": [round(value, 2) for value in detection.box],
     }
@@ -79,21 +82,21 @@ class CocoResults:
         if first in (0, 1) and (labels[first], labels[-1]) == ("person", "toothbrush"):
             self._categories = dict(enumerate(_COCO_IDS, first))
 
-    def add(self, photo: Path, detections: Sequence[Detection]) -> None:
-        self.entries += [self._entry(photo, detection) for detection in detections]
+    def add(self, photo: Path, records: Sequence[Record]) -> None:
+        self.entries += [self._entry(photo, each) for each in records]
 
-    def _entry(self, photo: Path, detection: Detection) -> dict[str, Any]:
-        x1, y1, x2, y2 = detection.box
+    def _entry(self, photo: Path, found: Record) -> dict[str, Any]:
+        x1, y1, x2, y2 = found["box"]
         entry: dict[str, Any] = {
             "image_id": self._images[photo],
-            "category_id": self._categories.get(detection.class_id, detection.class_id),
+            "category_id": self._categories.get(found["class_id"], found["class_id"]),
             "bbox": [round(value, 2) for value in (x1, y1, x2 - x1, y2 - y1)],
-            "score": round(detection.score, 6),
+            "score": found["score"],
         }
-        if detection.mask is not None:
-            entry["segmentation"] = run_lengths(detection.mask)
-        elif detection.corners:
-            entry["segmentation"] = [[round(value, 2) for corner in detection.corners for value in corner]]
+        if "mask" in found:
+            entry["segmentation"] = found["mask"]
+        elif "corners" in found:
+            entry["segmentation"] = [[value for corner in found["corners"] for value in corner]]
         return entry
 
 

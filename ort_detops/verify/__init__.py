@@ -1,5 +1,7 @@
 """Check that a model gives the answers that it should."""
 
 from ort_detops.verify.comparing import Comparison, Row, Tolerance, assert_matches, compare
+from ort_detops.verify.replaying import replay
+from ort_detops.verify.report import Report
 
-__all__ = ["Comparison", "Row", "Tolerance", "assert_matches", "compare"]
+__all__ = ["Comparison", "Report", "Row", "Tolerance", "assert_matches", "compare", "replay"]

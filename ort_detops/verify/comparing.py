@@ -224,7 +224,8 @@ def _compare_tables(
 def _pair(found: Table, wanted: Table, tolerance: Tolerance) -> Array:
     """Give each wanted row the nearest free row that is within the tolerance."""
     mine, theirs = _finite(found.rows), _finite(wanted.rows)
-    in_fractions = len(theirs) and np.median(np.abs(theirs[:, 2:]).max(axis=1, initial=0)) <= 2
+    sizes = np.abs(theirs[wanted.images >= 0, 2:]).max(axis=1, initial=0)
+    in_fractions = len(sizes) and np.median(sizes) <= 2
     pixels = tolerance.pixels / (_PIXELS_PER_FRACTION if in_fractions else 1)
     limits = np.array([0, tolerance.score, *[pixels] * (theirs.shape[1] - 2)])
     order = np.argsort(mine[:, 1], kind="stable")

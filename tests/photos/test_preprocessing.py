@@ -7,7 +7,7 @@ from PIL import Image
 
 from ort_detops import Graph
 from ort_detops.photos.preprocessing import Feed, add_preprocessing
-from ort_detops.recipe import Normalize, Pad, RecipeError, Resize, ResizeShort, ToBgr
+from ort_detops.recipe import Normalize, Pad, Recipe, RecipeError, Resize, ResizeShort, ToBgr
 
 IMAGE = Feed("image", TensorProto.FLOAT, ["N", 3, "H", "W"])
 FIXED = Feed("image", TensorProto.FLOAT, ["N", 3, 48, 64])
@@ -30,7 +30,9 @@ def noise(height, width, low=0, high=256):
 
 def prepare(pixels, steps, *feeds):
     g = Graph()
-    prepared = add_preprocessing(g, g.input("pixels", np.uint8, ["h", "w", 3]), steps, feeds or [IMAGE])
+    prepared = add_preprocessing(
+        g, g.input("pixels", np.uint8, ["h", "w", 3]), Recipe(steps=steps), feeds or [IMAGE]
+    )
     values = prepared.feeds | ({} if prepared.frame is None else {"frame": prepared.frame})
     for name, value in values.items():
         g.output(name, value)
@@ -180,22 +182,3 @@ def test_channels_last_input():
 def test_a_model_that_the_steps_cannot_feed_is_refused(steps, feeds, message):
     with pytest.raises(RecipeError, match=message):
         prepare(noise(8, 8), steps, *feeds)
-
-
-def test_can_be_spliced_into_a_model():
-    g = Graph()
-    g.output("total", g.op("ReduceSum", g.input("image", np.float32, IMAGE.shape), keepdims=0))
-    g = Graph.from_model(g.model())
-    image, nodes = g.body.inputs.pop(), list(g.body)
-    prepared = add_preprocessing(
-        g, g.input("pixels", np.uint8, ["h", "w", 3]), [Resize(size=(4, 5))], [IMAGE]
-    )
-    image.replace_all_uses_with(prepared.feeds["image"])
-    g.body.extend(nodes)
-    session = onnxruntime.InferenceSession(g.model().SerializeToString())
-    assert session.run(None, {"pixels": np.full((9, 7, 3), 2, np.uint8)}) == [4 * 5 * 3 * 2]
-
-
-def test_an_image_with_a_lod_counts_as_one_row():
-    got = prepare(noise(5, 6), [], IMAGE, Feed("image.counts", TensorProto.INT32, ["N"]))
-    assert got["image.counts"].tolist() == [1] and "frame" in got

@@ -19,7 +19,7 @@ def detection(class_id=0, **fields):
 def ids(photos, labels, class_id, annotations=None):
     results = CocoResults([Path(photo) for photo in photos], labels, annotations)
     for photo in photos:
-        results.add(Path(photo), [detection(class_id)])
+        results.add(Path(photo), [record(Path(photo), detection(class_id))])
     return [(entry["image_id"], entry["category_id"]) for entry in results.entries]
 
 
@@ -46,6 +46,7 @@ def test_record_has_extra_keys_only_where_the_model_gives_more():
     assert record(Path("a.jpg"), detection()) == {
         "image": "a.jpg",
         "label": "cat",
+        "class_id": 0,
         "score": 0.5,
         "box": [1, 2, 4, 8],
     }

@@ -1,0 +1,53 @@
+"""Detections as a Parquet file: a row for each, and a row for each photo that failed."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+from pyarrow import parquet
+
+from ort_detops.files import replacing
+from ort_detops.photos.results import Record
+
+_SCHEMA = pa.schema(
+    {
+        "image": pa.string(),
+        "label": pa.string(),
+        "class_id": pa.int32(),
+        "score": pa.float64(),
+        "box": pa.list_(pa.float64()),
+        "corners": pa.list_(pa.list_(pa.float64())),
+        "mask": pa.struct({"size": pa.list_(pa.int32()), "counts": pa.string()}),
+        "error": pa.string(),
+    }
+)
+_GROUP_ROWS = 50_000
+
+
+@contextmanager
+def parquet_rows(path: Path) -> Iterator[Callable[[Sequence[Record]], None]]:
+    """Yield a function that adds rows. The file appears when the block succeeds."""
+    waiting: list[Record] = []
+
+    def flush() -> None:
+        writer.write_table(pa.Table.from_pylist(waiting, _SCHEMA))
+        waiting.clear()
+
+    def add(rows: Sequence[Record]) -> None:
+        waiting.extend({key: _utf8(value) for key, value in row.items()} for row in rows)
+        if len(waiting) >= _GROUP_ROWS:
+            flush()
+
+    with (
+        replacing(path) as scratch,
+        scratch.open("wb") as file,
+        parquet.ParquetWriter(file, _SCHEMA) as writer,
+    ):
+        yield add
+        flush()
+
+
+def _utf8(value: object) -> object:
+    """A file's name need not be UTF-8, but Parquet's text must."""
+    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value

@@ -1,0 +1,121 @@
+"""Spreads photos over a Ray cluster with Ray Data.
+
+Workers only compute. The caller gets each outcome once, whatever Ray had to run again, and writes the files.
+"""
+
+import logging
+import os
+import pickle
+import site
+import tempfile
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+from ort_detops.errors import DetopsError
+from ort_detops.photos import Detector
+from ort_detops.photos.jobs import Job, Outcome, Task
+from ort_detops.session import Device
+
+_PHOTOS_PER_BLOCK = 8  # What a worker takes at a time, and what is done again if it dies.
+_RETRIES = 5  # Then the photos themselves are likely to be what kills it.
+
+
+@dataclass(frozen=True)
+class Workers:
+    """What each worker opens, and runs it on."""
+
+    model: Path
+    device: Device
+    threads: int
+
+
+def spread(
+    job: Job, tasks: Sequence[Task], workers: Workers, address: str | None
+) -> Generator[Outcome, None, None]:
+    """The outcomes, in the order of `tasks`. With no `address`, a Ray is started for the time."""
+    with _connected(address) as ray:
+        context = ray.data.DataContext.get_current()
+        context.enable_progress_bars = context.print_on_execution_start = False
+        context.execution_options.preserve_order = True
+        on_gpu, resources = workers.device == "cuda", ray.cluster_resources()
+        room = int(resources.get("GPU", 0) if on_gpu else resources.get("CPU", 0) // workers.threads)
+        if not room and address is None:
+            raise DetopsError(
+                f"Ray has no room for a worker with {workers.threads} threads on {workers.device}"
+            )
+        blocks = [
+            tasks[start : start + _PHOTOS_PER_BLOCK] for start in range(0, len(tasks), _PHOTOS_PER_BLOCK)
+        ]
+        items = [{"tasks": pickle.dumps([_absolute(task) for task in block])} for block in blocks]
+        results = ray.data.from_items(items, override_num_blocks=len(blocks)).map(
+            _Worker,
+            fn_constructor_args=(
+                replace(job, font=job.font and job.font.absolute()),
+                replace(workers, model=workers.model.absolute()),
+            ),
+            # A cluster that scales by itself may grow up to one worker for each block.
+            compute=ray.data.ActorPoolStrategy(min_size=max(1, min(room, len(blocks))), max_size=len(blocks)),
+            num_cpus=workers.threads,
+            num_gpus=int(on_gpu),
+            max_restarts=-1,
+            max_task_retries=_RETRIES,
+        )
+        try:
+            for block, row in zip(blocks, results.iter_rows(), strict=True):
+                for task, (_, records, error) in zip(block, pickle.loads(row["outcomes"]), strict=True):
+                    yield Outcome(task.photo, [each | {"image": str(task.photo)} for each in records], error)
+        except ray.exceptions.RayError as error:
+            raise DetopsError(f"a Ray worker failed: {str(error).strip().splitlines()[-1]}") from None
+
+
+class _Worker:
+    def __init__(self, job: Job, workers: Workers) -> None:
+        self._job = job
+        self._detector = Detector(workers.model, device=workers.device, threads=workers.threads)
+
+    def __call__(self, row: dict[str, bytes]) -> dict[str, bytes]:
+        return {"outcomes": pickle.dumps(list(self._job.do_all(self._detector, pickle.loads(row["tasks"]))))}
+
+
+def _absolute(task: Task) -> Task:
+    return Task(task.photo.absolute(), task.picture and task.picture.absolute())
+
+
+@contextmanager
+def _connected(address: str | None) -> Iterator[Any]:
+    with ExitStack() as stack:
+        if address is None:
+            stack.enter_context(private_ray_environment())
+        import ray  # It reads the environment as it loads.
+        import ray.data
+
+        logging.getLogger("ray.data").setLevel(logging.ERROR)
+        settings = {"address": address} if address else {"address": "local", "include_dashboard": False}
+        try:
+            ray.init(**settings, logging_level=logging.ERROR, log_to_driver=False)
+        except (ConnectionError, ValueError) as error:
+            raise DetopsError(
+                f"can't {f'reach Ray at {address}' if address else 'start Ray'}: {error}"
+            ) from None
+        stack.callback(ray.shutdown)
+        yield ray
+
+
+@contextmanager
+def private_ray_environment() -> Iterator[None]:
+    """Makes a Ray that is started here use loopback only, and contact nobody."""
+    with tempfile.TemporaryDirectory(prefix="ort-detops-") as home:
+        # Without this file Ray asks the clouds' metadata servers where it is, even with statistics off.
+        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+        settings = {
+            "HOME": home,
+            "PYTHONUSERBASE": site.getuserbase(),
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On every system, this is what selects loopback.
+        }
+        with patch.dict(os.environ, settings):
+            yield
