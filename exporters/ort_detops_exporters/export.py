@@ -22,7 +22,7 @@ from .program import Program, Variable, walk
 from .readers import read_program
 from .readers.locate import find_graph
 from .readers.weights import read_weights
-from .rewrites import FUSIONS, apply, pad_results
+from .rewrites import FUSIONS, SPEEDUPS, apply, pad_results
 from .summary import unsupported_ops
 from .translate import Content, Scope
 
@@ -51,7 +51,7 @@ def export_paddle(
     if padded:
         pad_results(g)
     if fuse:
-        apply(g, FUSIONS)
+        apply(g, [*FUSIONS, *SPEEDUPS])
     gc.collect()  # Nodes and values refer to each other, and dead ones may hold weights.
     model = serialize(g)
     if recipe:
