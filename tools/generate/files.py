@@ -2,9 +2,10 @@
 
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
-from tools.generate import python_api, reference
+from tools.generate import cpp_descriptors, python_api, reference
 
 ROOT = Path(__file__).parents[2]
 
@@ -14,10 +15,19 @@ def generated_files() -> dict[str, str]:
     return {
         "ort_detops/ops.py": _formatted_python(python_api.builders()),
         "ort_detops/numpy_ops.py": _formatted_python(python_api.numpy_calls()),
+        "custom_ops_cpp/core/ops.h": _formatted_cpp(cpp_descriptors.header()),
+        "custom_ops_cpp/core/ops.cpp": _formatted_cpp(cpp_descriptors.source()),
         **reference.pages(),
     }
 
 
 def _formatted_python(source: str) -> str:
-    command = [sys.executable, "-m", "ruff", "format", "-"]
+    return _filtered(source, sys.executable, "-m", "ruff", "format", "-")
+
+
+def _formatted_cpp(source: str) -> str:
+    return _filtered(source.rstrip() + "\n", str(Path(sysconfig.get_path("scripts")) / "clang-format"))
+
+
+def _filtered(source: str, *command: str) -> str:
     return subprocess.run(command, input=source, capture_output=True, text=True, check=True, cwd=ROOT).stdout

@@ -1,0 +1,31 @@
+#include "core/levels.h"
+
+namespace detops {
+namespace {
+
+float LevelOfArea(const LevelFormula& formula, float area) {
+  const float size = std::sqrt(area) / formula.refer_scale, refer = static_cast<float>(formula.refer_level);
+  return formula.torchvision ? refer + std::log2(size) + 1e-6f : std::log2(size + 1e-6f) + refer;
+}
+
+}  // namespace
+
+LevelRouter RouterFor(const LevelFormula& formula) {
+  LevelRouter router{formula.levels - 1, formula.pixel_offset ? 1.0f : 0.0f, formula.torchvision, {}};
+  for (int step = 0; step < router.steps; ++step) {
+    // Positive floats order as their bits do.
+    uint32_t low = 0, high = BitCast<uint32_t>(INFINITY);
+    while (low < high) {
+      const uint32_t middle = (low + high) / 2;
+      if (LevelOfArea(formula, BitCast<float>(middle)) >= static_cast<float>(formula.min_level + step + 1)) {
+        high = middle;
+      } else {
+        low = middle + 1;
+      }
+    }
+    router.step_areas[step] = BitCast<float>(low);
+  }
+  return router;
+}
+
+}  // namespace detops

@@ -1,0 +1,519 @@
+// Generated from ort_detops/domain by `python -m tools.generate`; do not edit.
+#pragma once
+
+#include "core/attributes.h"
+#include "core/spec.h"
+
+namespace detops {
+
+struct BoxCoder {
+  static const OpSpec& Spec();
+  enum class CodeType { kEncode, kDecode };
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    CodeType code_type;
+    int32_t axis;
+    std::vector<float> variance;
+    bool box_normalized;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor targets;
+    Tensor priors;
+    Tensor prior_variances;
+  };
+  enum Output { kOut };
+};
+
+struct BoxClip {
+  static const OpSpec& Spec();
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor boxes;
+    Tensor image_info;
+    Tensor counts;
+  };
+  enum Output { kOut };
+};
+
+struct BoxDecoderAndAssign {
+  static const OpSpec& Spec();
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    float box_clip;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor priors;
+    Tensor variance;
+    Tensor deltas;
+    Tensor scores;
+  };
+  enum Output { kDecoded, kAssigned };
+};
+
+struct IouSimilarity {
+  static const OpSpec& Spec();
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    bool box_normalized;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor boxes;
+    Tensor others;
+  };
+  enum Output { kIou };
+};
+
+struct YoloBox {
+  static const OpSpec& Spec();
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    std::vector<int32_t> anchors;
+    int32_t class_num;
+    float conf_thresh;
+    int32_t downsample_ratio;
+    bool clip_bbox;
+    float scale_x_y;
+    bool iou_aware;
+    float iou_aware_factor;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor x;
+    Tensor image_size;
+  };
+  enum Output { kBoxes, kScores };
+};
+
+struct Interpolate {
+  static const OpSpec& Spec();
+  enum class Mode { kNearest, kLinear, kCubic };
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    Mode mode;
+    std::vector<int32_t> size;
+    std::vector<float> scale;
+    bool align_corners;
+    bool half_pixel;
+    bool step_from_scale;
+    bool channels_last;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor x;
+    Tensor size_tensor;
+    Tensor scale_tensor;
+  };
+  enum Output { kOut };
+};
+
+struct DeformableConv {
+  static const OpSpec& Spec();
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    std::vector<int32_t> strides;
+    std::vector<int32_t> paddings;
+    std::vector<int32_t> dilations;
+    int32_t groups;
+    int32_t deformable_groups;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor x;
+    Tensor offset;
+    Tensor weight;
+    Tensor mask;
+    Tensor bias;
+  };
+  enum Output { kOut };
+};
+
+struct GenerateProposals {
+  static const OpSpec& Spec();
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    int32_t pre_nms_top_n;
+    int32_t post_nms_top_n;
+    float nms_threshold;
+    float min_size;
+    float eta;
+    bool pixel_offset;
+    bool padded;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor scores;
+    Tensor deltas;
+    Tensor image_info;
+    Tensor anchors;
+    Tensor variances;
+  };
+  enum Output { kBoxes, kScores, kCounts };
+};
+
+struct DistributeFpnProposals {
+  static const OpSpec& Spec();
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    int32_t max_level;
+    int32_t min_level;
+    int32_t refer_level;
+    float refer_scale;
+    bool pixel_offset;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor boxes;
+    Tensor counts;
+  };
+  enum Output { kRestoreIndex, kLevelCounts, kLevelBoxes };
+};
+
+struct CollectFpnProposals {
+  static const OpSpec& Spec();
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    int32_t post_nms_top_n;
+    bool per_image;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    std::vector<Tensor> boxes;
+    std::vector<Tensor> scores;
+    std::vector<Tensor> counts;
+  };
+  enum Output { kBoxes, kCounts };
+};
+
+struct RoiAlign {
+  static const OpSpec& Spec();
+  enum class Mode { kAverage, kMax };
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    Mode mode;
+    float spatial_scale;
+    int32_t pooled_height;
+    int32_t pooled_width;
+    int32_t sampling_ratio;
+    bool aligned;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor x;
+    Tensor boxes;
+    Tensor counts;
+    Tensor batch_indices;
+  };
+  enum Output { kOut };
+};
+
+struct MultiLevelRoiAlign {
+  static const OpSpec& Spec();
+  enum class LevelFormula { kPaddle, kTorchvision };
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    std::vector<float> spatial_scales;
+    LevelFormula level_formula;
+    int32_t pooled_height;
+    int32_t pooled_width;
+    int32_t sampling_ratio;
+    bool aligned;
+    int32_t min_level;
+    int32_t refer_level;
+    float refer_scale;
+    bool pixel_offset;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    std::vector<Tensor> maps;
+    Tensor boxes;
+    Tensor counts;
+    Tensor batch_indices;
+  };
+  enum Output { kOut };
+};
+
+struct RoiPool {
+  static const OpSpec& Spec();
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    float spatial_scale;
+    int32_t pooled_height;
+    int32_t pooled_width;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor x;
+    Tensor boxes;
+    Tensor counts;
+    Tensor batch_indices;
+  };
+  enum Output { kOut, kArgmax };
+};
+
+struct PsroiPool {
+  static const OpSpec& Spec();
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    int32_t output_channels;
+    float spatial_scale;
+    int32_t pooled_height;
+    int32_t pooled_width;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor x;
+    Tensor boxes;
+    Tensor counts;
+    Tensor batch_indices;
+  };
+  enum Output { kOut };
+};
+
+struct AnchorGenerator {
+  static const OpSpec& Spec();
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    std::vector<float> anchor_sizes;
+    std::vector<float> aspect_ratios;
+    std::vector<float> stride;
+    std::vector<float> variances;
+    float offset;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor x;
+  };
+  enum Output { kAnchors, kVariances };
+};
+
+struct PriorBox {
+  static const OpSpec& Spec();
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    std::vector<float> min_sizes;
+    std::vector<float> max_sizes;
+    std::vector<float> aspect_ratios;
+    bool flip;
+    bool min_max_aspect_ratios_order;
+    bool clip;
+    float step_w;
+    float step_h;
+    std::vector<float> variances;
+    float offset;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor x;
+    Tensor image;
+  };
+  enum Output { kBoxes, kVariances };
+};
+
+struct DensityPriorBox {
+  static const OpSpec& Spec();
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    std::vector<float> fixed_sizes;
+    std::vector<int32_t> densities;
+    std::vector<float> fixed_ratios;
+    bool flatten_to_2d;
+    bool clip;
+    float step_w;
+    float step_h;
+    std::vector<float> variances;
+    float offset;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor x;
+    Tensor image;
+  };
+  enum Output { kBoxes, kVariances };
+};
+
+struct MulticlassNms {
+  static const OpSpec& Spec();
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    float score_threshold;
+    int32_t nms_top_k;
+    int32_t keep_top_k;
+    bool normalized;
+    int32_t background_label;
+    bool padded;
+    float nms_threshold;
+    float nms_eta;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor boxes;
+    Tensor scores;
+    Tensor counts;
+  };
+  enum Output { kDetections, kIndices, kCounts };
+};
+
+struct DecodeNms {
+  static const OpSpec& Spec();
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    float score_threshold;
+    int32_t nms_top_k;
+    int32_t keep_top_k;
+    bool normalized;
+    int32_t background_label;
+    bool padded;
+    float nms_threshold;
+    float nms_eta;
+    std::vector<float> variance;
+    bool box_normalized;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor deltas;
+    Tensor scores;
+    Tensor priors;
+    Tensor prior_variances;
+  };
+  enum Output { kDetections, kIndices, kCounts };
+};
+
+struct MatrixNms {
+  static const OpSpec& Spec();
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    float post_threshold;
+    bool use_gaussian;
+    float gaussian_sigma;
+    float score_threshold;
+    int32_t nms_top_k;
+    int32_t keep_top_k;
+    bool normalized;
+    int32_t background_label;
+    bool padded;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor boxes;
+    Tensor scores;
+  };
+  enum Output { kDetections, kIndices, kCounts };
+};
+
+struct Nms {
+  static const OpSpec& Spec();
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    float iou_threshold;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor boxes;
+  };
+  enum Output { kKeep };
+};
+
+struct NonMaxSuppression {
+  static const OpSpec& Spec();
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    bool center_point_box;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor boxes;
+    Tensor scores;
+    Tensor max_output_boxes_per_class;
+    Tensor iou_threshold;
+    Tensor score_threshold;
+  };
+  enum Output { kSelectedIndices };
+};
+
+struct BipartiteMatch {
+  static const OpSpec& Spec();
+  enum class MatchType { kBipartite, kPerPrediction };
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    MatchType match_type;
+    float dist_threshold;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor similarity;
+    Tensor counts;
+  };
+  enum Output { kMatchIndices, kMatchSimilarity };
+};
+
+struct MineHardExamples {
+  static const OpSpec& Spec();
+  enum class MiningType { kMaxNegative, kHardExample };
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    MiningType mining_type;
+    float neg_pos_ratio;
+    float neg_dist_threshold;
+    int32_t sample_size;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor cls_loss;
+    Tensor match_indices;
+    Tensor match_similarity;
+    Tensor loc_loss;
+  };
+  enum Output { kNegatives, kNegativeCounts, kMatchIndices };
+};
+
+struct TargetAssign {
+  static const OpSpec& Spec();
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    int32_t mismatch_value;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor x;
+    Tensor match_indices;
+    Tensor counts;
+    Tensor negatives;
+    Tensor negative_counts;
+  };
+  enum Output { kOut, kWeights };
+};
+
+struct SsdTargetAssign {
+  static const OpSpec& Spec();
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    int32_t background_label;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor encoded_boxes;
+    Tensor labels;
+    Tensor match_indices;
+    Tensor counts;
+    Tensor negatives;
+    Tensor negative_counts;
+  };
+  enum Output { kBoxes, kBoxWeights, kLabels, kLabelWeights };
+};
+
+}  // namespace detops
+
+#define DETOPS_FOR_EACH_OP(X)                                                                                \
+  X(BoxCoder)                                                                                                \
+  X(BoxClip)                                                                                                 \
+  X(BoxDecoderAndAssign) X(IouSimilarity) X(YoloBox) X(Interpolate) X(DeformableConv) X(GenerateProposals)   \
+      X(DistributeFpnProposals) X(CollectFpnProposals) X(RoiAlign) X(MultiLevelRoiAlign) X(RoiPool)          \
+          X(PsroiPool) X(AnchorGenerator) X(PriorBox) X(DensityPriorBox) X(MulticlassNms) X(DecodeNms)       \
+              X(MatrixNms) X(Nms) X(NonMaxSuppression) X(BipartiteMatch) X(MineHardExamples) X(TargetAssign) \
+                  X(SsdTargetAssign)

@@ -1,0 +1,87 @@
+// DistributeFpnProposals and CollectFpnProposals.
+#include <numeric>
+
+#include "core/error.h"
+#include "core/indices.h"
+#include "core/levels.h"
+#include "cpu/execute.h"
+#include "cpu/ranking.h"
+
+namespace detops::cpu {
+
+void Run(const DistributeFpnProposals::Attrs& attrs, const DistributeFpnProposals::Inputs& in,
+         Context& context) {
+  using Op = DistributeFpnProposals;
+  const int levels = attrs.max_level - attrs.min_level + 1;
+  if (context.output_count() != Op::kLevelBoxes + levels) {
+    Refuse("level_boxes must be ", levels, " outputs, got ", context.output_count() - Op::kLevelBoxes);
+  }
+  const Ragged rows(in.boxes, in.counts);
+  const int64_t images = rows.images();
+  const LevelRouter router =
+      RouterFor({attrs.min_level, levels, attrs.refer_level, attrs.refer_scale, attrs.pixel_offset, false});
+  int32_t* restore = context.Output<int32_t>(Op::kRestoreIndex, {in.boxes.dim(0), 1});
+  int32_t* counts = context.Output<int32_t>(Op::kLevelCounts, {levels, images});
+  std::fill_n(counts, levels * images, 0);
+  for (int64_t image = 0; image < images; ++image) {
+    for (int64_t row = rows.begin(image); row < rows.end(image); ++row) {
+      restore[row] = router.LevelOf(LoadBox(in.boxes.floats() + 4 * row));
+      ++counts[restore[row] * images + image];
+    }
+  }
+  std::vector<float*> next_box(levels);
+  std::vector<int32_t> next_position(levels);
+  for (int level = 0, position = 0; level < levels; ++level) {
+    const int32_t size = std::accumulate(counts + level * images, counts + (level + 1) * images, 0);
+    next_box[level] = context.Output(Op::kLevelBoxes + level, {size, 4});
+    next_position[level] = position;
+    position += size;
+  }
+  for (int64_t row = 0; row < in.boxes.dim(0); ++row) {
+    const int level = restore[row];
+    StoreBox(LoadBox(in.boxes.floats() + 4 * row), next_box[level]);
+    next_box[level] += 4;
+    restore[row] = next_position[level]++;
+  }
+}
+
+void Run(const CollectFpnProposals::Attrs& attrs, const CollectFpnProposals::Inputs& in, Context& context) {
+  struct Source {
+    const float* box;
+    int64_t image;
+  };
+  struct Contest {
+    std::vector<float> scores;
+    std::vector<Source> sources;
+  };
+  const int64_t images = in.counts[0].size();
+  int64_t total = 0;
+  for (const Tensor& boxes : in.boxes) total += boxes.dim(0);
+  CheckedElementCount({total, 4}, "all levels of boxes together");
+  // Rows enter last to first, since here the later one wins a tie.
+  std::vector<Contest> contests(attrs.per_image ? images : 1);
+  for (size_t level = in.boxes.size(); level-- > 0;) {
+    const Ragged rows(in.boxes[level], in.counts[level]);
+    for (int64_t image = images; image-- > 0;) {
+      Contest& contest = contests[attrs.per_image ? image : 0];
+      for (int64_t row = rows.end(image); row-- > rows.begin(image);) {
+        contest.scores.push_back(in.scores[level].floats()[row]);
+        contest.sources.push_back({in.boxes[level].floats() + 4 * row, image});
+      }
+    }
+  }
+  std::vector<Source> winners;
+  for (const Contest& contest : contests) {
+    for (const uint32_t position : BestPositions(contest.scores, attrs.post_nms_top_n, context))
+      winners.push_back(contest.sources[position]);
+  }
+  float* boxes = context.Output(CollectFpnProposals::kBoxes, {static_cast<int64_t>(winners.size()), 4});
+  int32_t* counts = context.Output<int32_t>(CollectFpnProposals::kCounts, {images});
+  std::fill_n(counts, images, 0);
+  for (const Source& winner : winners) ++counts[winner.image];
+  std::vector<int64_t> next_row(images);
+  for (int64_t image = 1; image < images; ++image) next_row[image] = next_row[image - 1] + counts[image - 1];
+  for (const Source& winner : winners) StoreBox(LoadBox(winner.box), boxes + 4 * next_row[winner.image]++);
+}
+
+}  // namespace detops::cpu

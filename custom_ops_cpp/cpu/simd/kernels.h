@@ -1,0 +1,138 @@
+// The hot loops. Each is written once, built for every instruction set, and reached through Simd().
+//
+// Their sources use no inline function or template of the standard library: the linker keeps one copy of
+// such a function, and it might keep the one with instructions that this processor lacks.
+#pragma once
+
+#include <cstddef>
+
+#include "core/boxes.h"
+#include "core/yolo.h"
+
+namespace detops::cpu {
+
+// Channels or rows that go through a loop together: one cache line, and a whole number of vectors.
+constexpr int kBlock = 16;
+
+// --- layout.cpp
+
+// to[column * to_stride + row] = from[row * from_stride + column]
+using TransposeFn = void(const float* from, size_t from_stride, size_t rows, size_t columns, float* to,
+                         size_t to_stride);
+using WidenFn = void(const uint16_t* from, size_t count, float* to);
+using NarrowFn = void(const float* from, size_t count, uint16_t* to);
+
+// --- coding.cpp
+
+struct BoxRow {
+  const float* data;
+  bool repeats;  // One box stands for the whole row.
+};
+using DecodeBoxesFn = void(BoxRow priors, BoxRow factors, const float* deltas, size_t count, float offset,
+                           float cap, float* out);
+using EncodeBoxesFn = void(BoxRow priors, BoxRow factors, const float* box, size_t count, float offset,
+                           float* out);
+using SimilaritiesFn = void(const float* box, const float* others, size_t count, float offset, float* out);
+
+// The cells of one anchor of a YOLO head.
+struct YoloCells {
+  const float* channels;  // tx, ty, tw, th, objectness and the classes.
+  const float* iou;       // Null unless the head predicts it.
+  size_t plane, width, classes;
+  float *boxes, *scores;
+};
+using DecodeYoloFn = void(const YoloDecoder& decoder, const YoloCells& cells, size_t begin, size_t end);
+
+// --- suppression.cpp
+
+struct alignas(64) BoxBlock {
+  float x1[kBlock], y1[kBlock], x2[kBlock], y2[kBlock], area[kBlock];
+};
+// Boxes under one bounding box.
+constexpr int kTile = 2 * kBlock;
+
+// Writes the positions of the values that reach `least`, and returns how many there are.
+using FindAtLeastFn = size_t(const float* values, size_t count, float least, uint32_t* positions);
+using AnySuppressesFn = bool(const OverlapRule& rule, const Box& box, const BoxBlock* kept, size_t count);
+using AnyTileSuppressesFn = bool(const OverlapRule& rule, const Box& box, const BoxBlock* kept,
+                                 const BoxBlock* bounds, size_t tiles);
+
+struct MatrixRule {
+  float offset, sigma;
+  bool gaussian;
+};
+struct MatrixResult {
+  float decay, largest_iou;
+};
+// `largest_ious` is padded to whole blocks.
+using DecayByBetterFn = MatrixResult(const MatrixRule& rule, const Box& box, const BoxBlock* better,
+                                     const float* largest_ious, size_t count);
+// Where a value is above `best`, replaces it and notes `row` in `best_row`.
+using KeepLargerFn = void(const float* values, size_t count, int32_t row, float* best, int32_t* best_row);
+
+// --- resampling.cpp. A "pixel" is kBlock floats.
+
+struct Tap {
+  int32_t index;
+  float weight;
+};
+
+enum class Pooling {
+  kWeightedSum,
+  kWeightedMax,
+  kMax,  // Skips NaN. A weight of 0 marks an empty bin.
+};
+
+// How one box is pooled: first down the columns, then along the rows.
+struct BoxTaps {
+  const Tap* row_taps;     // `taps_y` for each row of bins. Indices are rows of the map.
+  const Tap* column_taps;  // `taps_x` for each column of bins. Indices are positions in `columns`.
+  const int32_t* columns;  // The columns of the map that the box reads.
+  int taps_y, taps_x, column_count;
+};
+struct PoolTarget {
+  int height, width;
+  const float* const* rows;  // The map's pixels, by row.
+  float* line;               // Scratch, for `column_count` pixels.
+  float* bins;
+};
+using PoolBoxFn = void(Pooling pooling, const BoxTaps& box, const PoolTarget& target);
+// For kMax: writes y * map_width + x of the first cell that holds each bin's value, as the bits of an int32.
+using LocateMaximaFn = void(const BoxTaps& box, const PoolTarget& target, int map_width, float* positions);
+
+// out[i] = sum of weights[t] * rows[t][i]
+using BlendRowsFn = void(const float* const* rows, const float* weights, int taps, size_t count, float* out);
+// Each of `count` output pixels is the weighted sum of its `taps_each` pixels.
+using BlendPixelsFn = void(const float* pixels, const Tap* taps, int taps_each, size_t count, float* out);
+
+// --- convolution.cpp
+
+// Output positions that are multiplied together.
+constexpr int kPanel = 4 * kBlock;
+
+struct Corners {
+  size_t offsets[4];
+  float weights[4];
+};
+// Writes a pixel for each of kPanel positions.
+using SampleCornersFn = void(const float* map, const Corners* corners, float* out);
+// sums[filter][kPanel] += weights[filter][depth] * samples[depth][kPanel]
+using MultiplyPanelFn = void(const float* weights, size_t weight_stride, size_t filters, size_t depth,
+                             const float* samples, float* sums);
+
+#define DETOPS_FOR_EACH_SIMD_KERNEL(X)                                                                \
+  X(Transpose)                                                                                        \
+  X(Widen) X(Narrow) X(DecodeBoxes) X(EncodeBoxes) X(Similarities) X(DecodeYolo) X(FindAtLeast)       \
+      X(AnySuppresses) X(AnyTileSuppresses) X(DecayByBetter) X(KeepLarger) X(PoolBox) X(LocateMaxima) \
+          X(BlendRows) X(BlendPixels) X(SampleCorners) X(MultiplyPanel)
+
+struct SimdKernels {
+#define DETOPS_MEMBER(Name) Name##Fn* Name;
+  DETOPS_FOR_EACH_SIMD_KERNEL(DETOPS_MEMBER)
+#undef DETOPS_MEMBER
+};
+
+// The widest set that this processor has, or the one that the environment variable ORT_DETOPS_ISA names.
+const SimdKernels& Simd();
+
+}  // namespace detops::cpu

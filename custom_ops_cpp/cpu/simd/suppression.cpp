@@ -1,0 +1,85 @@
+// Loops that pick candidates, and test one box against many.
+#include "cpu/simd/vector.h"
+
+namespace detops::cpu::DETOPS_ISA {
+namespace {
+
+DETOPS_INLINE BoxOf<Floats> BoxesAt(const BoxBlock* blocks, size_t first) {
+  const BoxBlock& block = blocks[first / kBlock];
+  const size_t lane = first % kBlock;
+  return {Load(block.x1 + lane), Load(block.y1 + lane), Load(block.x2 + lane), Load(block.y2 + lane)};
+}
+
+DETOPS_INLINE Floats AreasAt(const BoxBlock* blocks, size_t first) {
+  return Load(blocks[first / kBlock].area + first % kBlock);
+}
+
+}  // namespace
+
+size_t FindAtLeast(const float* values, size_t count, float least, uint32_t* positions) {
+  size_t found = 0, i = 0;
+  for (; i + 64 <= count; i += 64) {
+    uint64_t bits = 0;
+    DETOPS_UNROLL for (int k = 0; k < 64; k += kLanes) bits |= uint64_t{BitsOf(Load(values + i + k) >= least)}
+                                                               << k;
+    for (; bits; bits &= bits - 1) positions[found++] = static_cast<uint32_t>(i + __builtin_ctzll(bits));
+  }
+  for (; i < count; ++i) {
+    if (values[i] >= least) positions[found++] = static_cast<uint32_t>(i);
+  }
+  return found;
+}
+
+bool AnySuppresses(const OverlapRule& rule, const Box& box, const BoxBlock* kept, size_t count) {
+  const BoxOf<Floats> boxes = SplatBox(box);
+  const Floats area = Splat<Floats>(rule.AreaOf(box));
+  for (size_t i = 0; i < count; i += kLanes) {
+    if (BitsOf(rule.Suppresses(boxes, area, BoxesAt(kept, i), AreasAt(kept, i))) & FirstBits(count - i))
+      return true;
+  }
+  return false;
+}
+
+bool AnyTileSuppresses(const OverlapRule& rule, const Box& box, const BoxBlock* kept, const BoxBlock* bounds,
+                       size_t tiles) {
+  const BoxOf<Floats> boxes = SplatBox(box);
+  for (size_t i = 0; i < tiles; i += kLanes) {
+    for (uint32_t near = BitsOf(~Apart(boxes, BoxesAt(bounds, i))) & FirstBits(tiles - i); near;
+         near &= near - 1) {
+      if (AnySuppresses(rule, box, kept + (i + __builtin_ctz(near)) * (kTile / kBlock), kTile)) return true;
+    }
+  }
+  return false;
+}
+
+MatrixResult DecayByBetter(const MatrixRule& rule, const Box& box, const BoxBlock* better,
+                           const float* largest_ious, size_t count) {
+  const BoxOf<Floats> boxes = SplatBox(box);
+  const Floats area = Area(boxes, rule.offset);
+  Floats least = Splat<Floats>(rule.gaussian ? 0 : 1), largest{};
+  for (size_t i = 0; i < count; i += kLanes) {
+    const Ints present = LaneNumbers() < static_cast<int32_t>(count - i);
+    const Floats iou =
+        present ? Iou(boxes, area, BoxesAt(better, i), AreasAt(better, i), rule.offset) : Floats{};
+    largest = Max(largest, iou);
+    least = Min(least, MatrixDecay(iou, Load(largest_ious + i), rule.gaussian, rule.sigma));
+  }
+  MatrixResult result{least[0], largest[0]};
+  for (int lane = 1; lane < kLanes; ++lane) {
+    result = {Min<float>(result.decay, least[lane]), Max<float>(result.largest_iou, largest[lane])};
+  }
+  if (rule.gaussian) result.decay = Exp(result.decay);
+  return result;
+}
+
+void KeepLarger(const float* values, size_t count, int32_t row, float* best, int32_t* best_row) {
+  const Floats row_bits = BitCast<Floats>(Ints{} + row);
+  for (size_t i = 0; i < count; i += kLanes) {
+    float* rows = reinterpret_cast<float*>(best_row + i);
+    const Floats value = LoadUpTo(values + i, count - i), old = LoadUpTo(best + i, count - i);
+    StoreUpTo(value > old ? row_bits : LoadUpTo(rows, count - i), rows, count - i);
+    StoreUpTo(Max(old, value), best + i, count - i);
+  }
+}
+
+}  // namespace detops::cpu::DETOPS_ISA

@@ -1,0 +1,162 @@
+// The vector type of the instruction set that is being built, and the few operations that the compiler's
+// vector extensions lack. DETOPS_ISA names the set, and with it this build's namespace.
+#pragma once
+
+#include <utility>
+
+#include "cpu/simd/kernels.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+#define DETOPS_UNROLL _Pragma("GCC unroll 16")
+
+namespace detops::cpu::DETOPS_ISA {
+
+#define DETOPS_DECLARE(Name) Name##Fn Name;
+DETOPS_FOR_EACH_SIMD_KERNEL(DETOPS_DECLARE)
+#undef DETOPS_DECLARE
+
+#if defined(__AVX512F__)
+constexpr int kLanes = 16;
+#elif defined(__AVX2__)
+constexpr int kLanes = 8;
+#else
+constexpr int kLanes = 4;
+#endif
+constexpr int kVectorsPerBlock = kBlock / kLanes;
+
+using Floats = float __attribute__((vector_size(4 * kLanes)));
+using Ints = IntsLike<Floats>;
+
+DETOPS_INLINE Floats Load(const float* from) {
+  Floats value;
+  memcpy(&value, from, sizeof value);
+  return value;
+}
+
+DETOPS_INLINE void Store(Floats value, float* to) { memcpy(to, &value, sizeof value); }
+
+// These two touch only the first `count` floats, if that is less than a vector.
+DETOPS_INLINE Floats LoadUpTo(const float* from, size_t count) {
+  if (count >= kLanes) return Load(from);
+  Floats value{};
+  memcpy(&value, from, count * sizeof(float));
+  return value;
+}
+
+DETOPS_INLINE void StoreUpTo(Floats value, float* to, size_t count) {
+  if (count >= kLanes) return Store(value, to);
+  const Floats copy = value;  // Keeps `value` in a register on the usual path.
+  memcpy(to, &copy, count * sizeof(float));
+}
+
+// Fused where the processor can. Not for arithmetic that decides which boxes survive.
+DETOPS_INLINE Floats MultiplyAdd(Floats a, Floats b, Floats sum) {
+#if defined(__AVX512F__)
+  return _mm512_fmadd_ps(a, b, sum);
+#elif defined(__AVX2__)
+  return _mm256_fmadd_ps(a, b, sum);
+#else
+  return a * b + sum;
+#endif
+}
+
+// Bit i is set if lane i of a comparison is true.
+DETOPS_INLINE uint32_t BitsOf(Ints mask) {
+#if defined(__AVX512F__)
+  return _mm512_movepi32_mask(BitCast<__m512i>(mask));
+#elif defined(__AVX2__)
+  return _mm256_movemask_ps(BitCast<__m256>(mask));
+#elif defined(__x86_64__)
+  return _mm_movemask_ps(BitCast<__m128>(mask));
+#else
+  const Ints bits = mask & Ints{1, 2, 4, 8};
+  return bits[0] + bits[1] + bits[2] + bits[3];
+#endif
+}
+
+DETOPS_INLINE uint32_t FirstBits(size_t count) { return count >= kLanes ? ~0u : (1u << count) - 1; }
+
+template <int... kLane>
+DETOPS_INLINE Ints LaneNumbers(std::integer_sequence<int, kLane...>) {
+  return Ints{kLane...};
+}
+DETOPS_INLINE Ints LaneNumbers() { return LaneNumbers(std::make_integer_sequence<int, kLanes>()); }
+
+// Lane i of the result is lane Pattern::Source(i) of `a` followed by `b`.
+template <class Pattern, int... kLane>
+DETOPS_INLINE Floats Shuffle(Floats a, Floats b, std::integer_sequence<int, kLane...>) {
+#ifdef __clang__
+  return __builtin_shufflevector(a, b, Pattern::Source(kLane)...);
+#else
+  return __builtin_shuffle(a, b, Ints{std::integral_constant<int, Pattern::Source(kLane)>::value...});
+#endif
+}
+template <class Pattern>
+DETOPS_INLINE Floats Shuffle(Floats a, Floats b) {
+  return Shuffle<Pattern>(a, b, std::make_integer_sequence<int, kLanes>());
+}
+
+// Within each group of lanes, alternates runs from one half of `a` and the same half of `b`.
+template <int kGroup, int kRun, int kHalf>
+struct Zip {
+  static constexpr int Source(int lane) {
+    const int run = lane % kGroup / kRun;
+    return run % 2 * kLanes + lane / kGroup * kGroup + kHalf * kGroup / 2 + run / 2 * kRun + lane % kRun;
+  }
+};
+
+// Every other run of `a`, then of `b`.
+template <int kRun, int kOdd>
+struct Unzip {
+  static constexpr int Source(int lane) { return (lane / kRun * 2 + kOdd) * kRun + lane % kRun; }
+};
+
+template <int kGroup, int kRun>
+DETOPS_INLINE void ZipPair(Floats& a, Floats& b) {
+  const Floats low = Shuffle<Zip<kGroup, kRun, 0>>(a, b);
+  b = Shuffle<Zip<kGroup, kRun, 1>>(a, b);
+  a = low;
+}
+
+template <int kRun>
+DETOPS_INLINE void UnzipPair(Floats& a, Floats& b) {
+  const Floats even = Shuffle<Unzip<kRun, 0>>(a, b);
+  b = Shuffle<Unzip<kRun, 1>>(a, b);
+  a = even;
+}
+
+// The first `count` boxes of x1, y1, x2, y2, ..., as one vector per coordinate.
+DETOPS_INLINE BoxOf<Floats> LoadBoxes(const float* from, size_t count) {
+  Floats v[4] = {};
+  if (count >= kLanes) {
+    DETOPS_UNROLL for (int i = 0; i < 4; ++i) v[i] = Load(from + i * kLanes);
+  } else {
+    Floats padded[4] = {};
+    memcpy(padded, from, count * sizeof(Box));
+    DETOPS_UNROLL for (int i = 0; i < 4; ++i) v[i] = padded[i];
+  }
+  UnzipPair<1>(v[0], v[1]), UnzipPair<1>(v[2], v[3]);
+  UnzipPair<1>(v[0], v[2]), UnzipPair<1>(v[1], v[3]);
+  return {v[0], v[1], v[2], v[3]};
+}
+
+DETOPS_INLINE void StoreBoxes(BoxOf<Floats> boxes, float* to, size_t count) {
+  ZipPair<kLanes, 1>(boxes.x1, boxes.x2), ZipPair<kLanes, 1>(boxes.y1, boxes.y2);
+  ZipPair<kLanes, 1>(boxes.x1, boxes.y1), ZipPair<kLanes, 1>(boxes.x2, boxes.y2);
+  if (count >= kLanes) {
+    Store(boxes.x1, to), Store(boxes.y1, to + kLanes), Store(boxes.x2, to + 2 * kLanes),
+        Store(boxes.y2, to + 3 * kLanes);
+  } else {
+    const Floats all[4] = {boxes.x1, boxes.y1, boxes.x2, boxes.y2};
+    memcpy(to, all, count * sizeof(Box));
+  }
+}
+
+DETOPS_INLINE BoxOf<Floats> SplatBox(const Box& box) {
+  return {Splat<Floats>(box.x1), Splat<Floats>(box.y1), Splat<Floats>(box.x2), Splat<Floats>(box.y2)};
+}
+
+}  // namespace detops::cpu::DETOPS_ISA

@@ -1,0 +1,105 @@
+#include "cpu/suppressors.h"
+
+#include <algorithm>
+
+#include "core/order.h"
+#include "core/polygons.h"
+
+namespace detops::cpu {
+namespace {
+
+// Up to this many boxes, scanning them all is as fast as tiling them.
+constexpr size_t kUntiled = 512;
+
+// Halves the boxes at their median, across and down in turn, until each part is one tile.
+void SortIntoTiles(Box* boxes, size_t count, bool across) {
+  if (count <= kTile) return;
+  const auto position = [across](const Box& box) {
+    return RankOf(across ? box.x1 + box.x2 : box.y1 + box.y2);
+  };
+  std::nth_element(boxes, boxes + count / 2, boxes + count,
+                   [&](const Box& a, const Box& b) { return position(a) < position(b); });
+  SortIntoTiles(boxes, count / 2, !across);
+  SortIntoTiles(boxes + count / 2, count / 2, !across);
+}
+
+Box BoundsOfTile(const Box* boxes) {
+  Box bounds = boxes[0];
+  for (const Box* box = boxes; box < boxes + kTile; ++box) {
+    // A NaN is apart from nothing.
+    if (std::isnan(box->x1 + box->y1 + box->x2 + box->y2)) return {-INFINITY, -INFINITY, INFINITY, INFINITY};
+    bounds = {Min(bounds.x1, box->x1), Min(bounds.y1, box->y1), Max(bounds.x2, box->x2),
+              Max(bounds.y2, box->y2)};
+  }
+  return bounds;
+}
+
+}  // namespace
+
+Box BoxList::At(size_t index) const {
+  const BoxBlock& block = blocks_[index / kBlock];
+  const size_t lane = index % kBlock;
+  return {block.x1[lane], block.y1[lane], block.x2[lane], block.y2[lane]};
+}
+
+void BoxList::Set(size_t index, const Box& box, float area) {
+  BoxBlock& block = blocks_[index / kBlock];
+  const size_t lane = index % kBlock;
+  block.x1[lane] = box.x1, block.y1[lane] = box.y1, block.x2[lane] = box.x2, block.y2[lane] = box.y2;
+  block.area[lane] = area;
+}
+
+void BoxList::Resize(size_t size) {
+  size_ = size;
+  blocks_.resize((size + kBlock - 1) / kBlock);
+}
+
+void BoxList::Append(const Box& box, float area) {
+  if (size_ % kBlock == 0) blocks_.emplace_back();
+  Set(size_++, box, area);
+}
+
+bool GreedySuppressor::Offer(const Box& box) {
+  // Below 0, the threshold also suppresses boxes that are apart.
+  const size_t tiles = rule_.threshold < 0 ? 0 : tile_bounds_.size(), tiled = tiles * kTile;
+  if (tiles > 0 && Simd().AnyTileSuppresses(rule_, box, kept_.blocks(), tile_bounds_.blocks(), tiles))
+    return false;
+  if (Simd().AnySuppresses(rule_, box, kept_.blocks() + tiled / kBlock, kept_.size() - tiled)) return false;
+  kept_.Append(box, rule_.AreaOf(box));
+  rule_.Shrink(eta_);
+  if (kept_.size() % kUntiled == 0) TileNewest();
+  return true;
+}
+
+// Runs of tiles merge like the digits of a binary counter, so each box is re-tiled log n times.
+void GreedySuppressor::TileNewest() {
+  const size_t size = kept_.size(), count = size & (~size + 1), first = size - count;
+  std::vector<Box> boxes(count);
+  for (size_t i = 0; i < count; ++i) boxes[i] = kept_.At(first + i);
+  SortIntoTiles(boxes.data(), count, true);
+  for (size_t i = 0; i < count; ++i) kept_.Set(first + i, boxes[i], rule_.AreaOf(boxes[i]));
+  tile_bounds_.Resize(first / kTile);
+  for (size_t i = 0; i < count; i += kTile) tile_bounds_.Append(BoundsOfTile(&boxes[i]), 0);
+}
+
+bool PolygonSuppressor::Offer(const float* points) {
+  const Box bounds = PolygonBounds(points, coordinates_);
+  for (const Kept& kept : kept_) {
+    const float iou = Apart(bounds, kept.bounds) ? 0 : PolygonIou(points, kept.points, coordinates_);
+    if (iou > rule_.threshold) return false;
+  }
+  kept_.push_back({bounds, points});
+  rule_.Shrink(eta_);
+  return true;
+}
+
+float MatrixSuppressor::Offer(const Box& box) {
+  const size_t count = better_.size();
+  const MatrixResult result = Simd().DecayByBetter(rule_, box, better_.blocks(), largest_ious_.data(), count);
+  if (count % kBlock == 0) largest_ious_.resize(count + kBlock);
+  largest_ious_[count] = result.largest_iou;
+  better_.Append(box, Area(box, rule_.offset));
+  return result.decay;
+}
+
+}  // namespace detops::cpu

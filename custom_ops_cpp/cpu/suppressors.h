@@ -1,0 +1,74 @@
+// The state of one class during NMS. Each is offered its candidates best first.
+#pragma once
+
+#include <vector>
+
+#include "cpu/simd/kernels.h"
+
+namespace detops::cpu {
+
+// Boxes as one array per coordinate.
+class BoxList {
+ public:
+  size_t size() const { return size_; }
+  const BoxBlock* blocks() const { return blocks_.data(); }
+  Box At(size_t index) const;
+  void Set(size_t index, const Box& box, float area);
+  void Resize(size_t size);
+  void Append(const Box& box, float area);
+
+ private:
+  std::vector<BoxBlock> blocks_;
+  size_t size_ = 0;
+};
+
+// Once many boxes are kept, they are grouped into tiles of neighbours, and a candidate meets only the tiles
+// that it touches. Time then grows with the crowding, not with the square of the count.
+class GreedySuppressor {
+ public:
+  GreedySuppressor(const OverlapRule& rule, float eta) : rule_(rule), eta_(eta) {}
+
+  // True if the box survives.
+  bool Offer(const Box& box);
+
+ private:
+  void TileNewest();
+
+  OverlapRule rule_;
+  float eta_;
+  BoxList kept_, tile_bounds_;
+};
+
+class PolygonSuppressor {
+ public:
+  PolygonSuppressor(const OverlapRule& rule, float eta, int coordinates)
+      : rule_(rule), eta_(eta), coordinates_(coordinates) {}
+
+  bool Offer(const float* points);
+
+ private:
+  struct Kept {
+    Box bounds;
+    const float* points;
+  };
+
+  OverlapRule rule_;
+  float eta_;
+  int coordinates_;
+  std::vector<Kept> kept_;
+};
+
+class MatrixSuppressor {
+ public:
+  explicit MatrixSuppressor(const MatrixRule& rule) : rule_(rule) {}
+
+  // The factor for the box's score.
+  float Offer(const Box& box);
+
+ private:
+  MatrixRule rule_;
+  BoxList better_;
+  std::vector<float> largest_ious_;
+};
+
+}  // namespace detops::cpu

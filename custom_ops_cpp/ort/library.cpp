@@ -1,0 +1,50 @@
+// The entry point that ONNX Runtime calls when it loads the library.
+#include <atomic>
+#include <deque>
+
+#include "ort/custom_op.h"
+
+namespace detops::ort {
+namespace {
+
+std::atomic<const OrtApi*> api;
+
+// Sessions point into this for as long as they live, and they keep the library loaded.
+class Domain {
+ public:
+  Domain() {
+    for (const KernelDefinition& kernel : CpuKernels()) Add(kernel);
+    Check(Api().CreateCustomOpDomain("ai.detops", &domain_));
+    for (const CustomOp& op : ops_) Check(Api().CustomOpDomain_Add(domain_, &op));
+  }
+  ~Domain() { Api().ReleaseCustomOpDomain(domain_); }
+
+  OrtCustomOpDomain* get() const { return domain_; }
+
+ private:
+  void Add(const KernelDefinition& kernel) {
+    for (const DType type : kernel.spec->inputs[kernel.spec->leading_input].types)
+      ops_.emplace_back(kernel, type);
+  }
+
+  std::deque<CustomOp> ops_;
+  OrtCustomOpDomain* domain_ = nullptr;
+};
+
+}  // namespace
+
+const OrtApi& Api() { return *api; }
+
+}  // namespace detops::ort
+
+extern "C" __attribute__((visibility("default"))) OrtStatus* RegisterCustomOps(OrtSessionOptions* options,
+                                                                               const OrtApiBase* base) {
+  using namespace detops::ort;
+  const OrtApi* found = base->GetApi(kApiVersion);
+  if (!found) return base->GetApi(1)->CreateStatus(ORT_FAIL, "ort-detops needs ONNX Runtime 1.17 or later");
+  api = found;
+  return Guarded("ort-detops", [&] {
+    static const Domain domain;
+    Check(Api().AddCustomOpDomain(options, domain.get()));
+  });
+}
