@@ -22,7 +22,8 @@ void Check(const TensorSpec& spec, const Tensor& tensor) {
   if (!Contains(spec.types, tensor.dtype)) {
     std::string wanted;
     for (const DType dtype : spec.types) wanted += Text(wanted.empty() ? "" : " or ", NameOf(dtype));
-    Refuse(tensor.name, " must be ", wanted, ", got ", NameOf(tensor.dtype));
+    Refuse(tensor.name, " must be ", wanted, ", got ",
+           tensor.dtype == DType::kOther ? tensor.other_type : NameOf(tensor.dtype));
   }
   if (!Contains(spec.ranks, tensor.rank())) {
     Refuse(tensor.name, " must have shape ", spec.shape, ", got ", ListText(tensor.shape));

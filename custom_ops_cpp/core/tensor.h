@@ -22,7 +22,8 @@ struct Tensor {
   const void* data = nullptr;
   DType dtype = DType::kAbsent;
   Shape shape;
-  std::string name;  // For messages.
+  std::string name;                         // For messages.
+  const char* other_type = "another type";  // What kOther stands for, for messages.
 
   bool given() const { return dtype != DType::kAbsent; }
   int rank() const { return static_cast<int>(shape.size()); }

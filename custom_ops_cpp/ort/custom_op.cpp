@@ -11,6 +11,10 @@ constexpr std::pair<DType, ONNXTensorElementDataType> kTypes[] = {
     {DType::kUint8, ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8},
 };
 
+constexpr const char* kOnnxTypeNames[] = {
+    "undefined", "float32", "uint8",   "int8",   "uint16", "int16",     "int32",      "int64",   "string",
+    "bool",      "float16", "float64", "uint32", "uint64", "complex64", "complex128", "bfloat16"};
+
 ONNXTensorElementDataType ToOnnx(DType dtype) {
   for (const auto& [ours, theirs] : kTypes) {
     if (ours == dtype) return theirs;
@@ -30,6 +34,7 @@ Tensor ViewOf(const OrtValue* value) {
   for (const auto& [ours, theirs] : kTypes) {
     if (theirs == type) tensor.dtype = ours;
   }
+  if (static_cast<size_t>(type) < std::size(kOnnxTypeNames)) tensor.other_type = kOnnxTypeNames[type];
   size_t rank;
   Check(Api().GetDimensionsCount(info, &rank));
   tensor.shape.resize(rank);
