@@ -3,6 +3,8 @@
 usage: torchvision_models.py FOLDER [--tiny] [--exporter dynamo|torchscript] [--opset N] [NAME...]
 
 Each model becomes FOLDER/NAME.onnx, with an input and PyTorch's own results in FOLDER/NAME.npz.
+NAME is faster_rcnn, mask_rcnn, or pooling: their multi-level RoIAlign alone, for two images. Only that one
+gets through the dynamo exporter.
 """
 
 import argparse
@@ -12,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import torch
+from torchvision import ops
 from torchvision.models import detection
 from torchvision.models.detection.faster_rcnn import FastRCNNPredictor, TwoMLPHead
 from torchvision.models.detection.mask_rcnn import MaskRCNNHeads, MaskRCNNPredictor
@@ -43,6 +46,16 @@ class TinyPyramid(torch.nn.Module):
         for name, step in zip(("0", "1", "2", "3", "pool"), self.steps, strict=True):
             maps[name] = x = step(x) * 2
         return maps
+
+
+class Pooling(torch.nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.pyramid, self.pool = TinyPyramid(), ops.MultiScaleRoIAlign(["0", "1", "2", "3"], 3, 2)
+
+    def forward(self, images: torch.Tensor, boxes: torch.Tensor) -> dict[str, torch.Tensor]:
+        maps = self.pyramid(torch.nn.functional.interpolate(images, size=(640, 640)))
+        return {"grids": self.pool(maps, [boxes[0], boxes[1]], [(640, 640)] * 2)}
 
 
 def tiny(name: str) -> torch.nn.Module:
@@ -110,27 +123,33 @@ def drop_source_paths(graph: onnx.GraphProto) -> None:
 @torch.no_grad()
 def export(name: str, options: argparse.Namespace) -> None:
     torch.manual_seed(0)
-    model = (tiny if options.tiny else full)(name).eval()
-    image = scene(48, 60) if options.tiny else scene(800, 1333)
-    calibrate(model, image)
-    (results,) = model([image])
+    if name == "pooling":
+        corners, sides = torch.rand(2, 20, 2) * 100, 80 * 7 ** torch.rand(2, 20, 1)
+        inputs = {"images": torch.rand(2, 3, 16, 16), "boxes": torch.cat([corners, corners + sides], 2)}
+        model, arguments, axes = Pooling().eval(), tuple(inputs.values()), None
+        results = model(*arguments)
+    else:
+        image = scene(48, 60) if options.tiny else scene(800, 1333)
+        model, inputs = (tiny if options.tiny else full)(name).eval(), {"image": image}
+        arguments, axes = ([image],), {"image": {1: "height", 2: "width"}}
+        calibrate(model, image)
+        (results,) = model(*arguments)
     path = options.folder / f"{name}.onnx"
-    is_dynamo = options.exporter == "dynamo"
     torch.onnx.export(
         model,
-        ([image],),
+        arguments,
         path,
-        input_names=["image"],
+        input_names=list(inputs),
         output_names=list(results),
-        dynamo=is_dynamo,
+        dynamic_axes=axes,
+        dynamo=options.exporter == "dynamo",
         opset_version=options.opset,
         external_data=False,
-        dynamic_axes=None if is_dynamo else {"image": {1: "height", 2: "width"}},
     )
     proto = onnx.load(path)
     drop_source_paths(proto.graph)
     onnx.save(proto, path)
-    np.savez_compressed(path.with_suffix(".npz"), image=image, **results)
+    np.savez_compressed(path.with_suffix(".npz"), **inputs, **results)
 
 
 if __name__ == "__main__":

@@ -44,13 +44,15 @@ def _before_stretching(boxes: Value) -> tuple[Value, Value | None]:
     """Stretching an image along x or y changes no overlap, so it can wait until after NMS."""
     if product := made_by(boxes, "Mul"):
         for plain, scale in itertools.permutations([operand(product, 0), operand(product, 1)]):
-            joined = made_by(scale, "Concat")
-            is_xyxy = (
-                joined is not None and len(joined.inputs) == 4 and joined.inputs[:2] == joined.inputs[2:]
-            )
-            if is_xyxy and scale.shape is not None and scale.shape[1:] == (1, 4):
+            if scale.shape is not None and scale.shape[1:] == (1, 4) and _is_xyxy(scale):
                 return plain, scale
     return boxes, None
+
+
+def _is_xyxy(scale: Value) -> bool:
+    table = behind(scale, "Reshape", "Unsqueeze")
+    x1, y1, x2, y2 = (trace_columns(table, (column,)) for column in range(4))
+    return width(table) == 4 and (x1, y1) == (x2, y2)
 
 
 def _stretched(g: Graph, rows: Value, indices: Value, scale: Value, scores: Value) -> Value:

@@ -92,7 +92,11 @@ def _replace(node: ir.Node, values: Sequence[Value], draft: Graph) -> None:
         draft.body.remove(each)
     if (main := values[0].producer()) in added:
         main.name = node.name or main.name
-    home.insert_before(node, [*_adopt_constants(draft, home), *added])
+    home.insert_before(node, added)
+    constants = [value for value in draft.body.initializers.values() if value.uses()]
+    draft.body.initializers.clear()
+    for value in constants:
+        home.register_initializer(value)
     _remove_unread([node, *added])
 
 
@@ -112,18 +116,8 @@ def _merged(new: ir.Shape | None, old: ir.Shape | None) -> ir.Shape | None:
     return ir.Shape([new[i] if vague else old[i] for i, vague in enumerate(is_vague)])
 
 
-def _adopt_constants(draft: Graph, home: ir.Graph) -> list[ir.Node]:
-    constants = [value for value in draft.body.initializers.values() if value.uses()]
-    draft.body.initializers.clear()
-    if draft.ir_model.ir_version < 4:  # There, an initializer would have to be an input as well.
-        return [ir.node("Constant", [], {"value": each.const_value}, outputs=[each]) for each in constants]
-    for value in constants:
-        home.register_initializer(value)
-    return []
-
-
 def _remove_unread(nodes: list[ir.Node]) -> None:
-    """Remove those of `nodes` that nothing reads, and whatever only they did. Other dead code stays."""
+    """Remove those of `nodes` that nothing reads, and whatever only they did."""
     while nodes:
         node = nodes.pop()
         if node.graph is None or any(value.uses() or value.is_graph_output() for value in node.outputs):

@@ -8,7 +8,6 @@ import onnx_ir as ir
 from ort_detops.errors import DetopsError
 
 from ...folding import Array
-from ..matching import kind
 
 _SIDE = 640  # A multiple of every common stride.
 _ROWS = 16
@@ -57,9 +56,10 @@ def _guessed_shape(value: ir.Value, named: dict[str, int]) -> list[int]:
     if len(dims) == 4:
         guesses = [1, _SIDE, _SIDE, 3] if dims[3] in (1, 3) else [1, 3, _SIDE, _SIDE]
     elif len(dims) == 3:
-        guesses = [3 if _slot(value) is None else 1, _SIDE, _SIDE]
+        guesses = [3, _SIDE, _SIDE] if _slot(value) is None else [1, _ROWS, _ROWS]
     else:
-        guesses = [1 if _slot(value) is None else _ROWS, 2][: len(dims)] + [1] * (len(dims) - 2)
+        is_list_of_boxes = dims[1:] in ([4], [5]) or _slot(value) == ("RoiAlign", 2)
+        guesses = [_ROWS if is_list_of_boxes else 1, 2][: len(dims)] + [1] * (len(dims) - 2)
     return [
         (dim if dim >= 0 else guess)
         if isinstance(dim, int)
@@ -72,8 +72,8 @@ def _guessed_shape(value: ir.Value, named: dict[str, int]) -> list[int]:
 
 def _slot(value: ir.Value) -> tuple[str, int] | None:
     """Where a detection op reads the value directly."""
-    ops = ("MaxRoiPool", "NonMaxSuppression", "RoiAlign")
-    return next(((use.node.op_type, use.idx) for use in value.uses() if kind(use.node) in ops), None)
+    ops = ("NonMaxSuppression", "RoiAlign")
+    return next(((use.node.op_type, use.idx) for use in value.uses() if use.node.op_type in ops), None)
 
 
 def _drawn(value: ir.Value, shape: Sequence[int], size: Sequence[int], random: np.random.Generator) -> Array:

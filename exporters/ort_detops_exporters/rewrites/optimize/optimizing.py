@@ -1,21 +1,18 @@
 """Give our kernels to a detector that is already ONNX."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 import onnx
-import onnx.inliner
-from onnx_ir.serde import SerdeError
 
 from ort_detops.errors import DetopsError
 from ort_detops.files import replacing
 from ort_detops.graph import Graph
 from ort_detops.verify import Comparison, compare
 
-from ...errors import ModelFileError
 from ...folding import Array
 from .. import FUSIONS, STANDARD_OPS
 from ..rule import Outcome, apply
@@ -72,7 +69,7 @@ def optimize_onnx(
     if clash := next((path for path in (source, *data_files) if path.resolve() in written), None):
         raise DetopsError(f"Writing {destination} would overwrite {clash}, which is part of the input.")
 
-    g = _graph_of(model, source)
+    g = onnx_files.graph_of(model, source)
     outcomes, head = apply(g, [*STANDARD_OPS, *FUSIONS]), None
     if add_nms:
         head, outcome = append_nms(g, add_nms)
@@ -87,23 +84,6 @@ def optimize_onnx(
             del g, model  # Leave their memory to the runtime.
             result = replace(result, check=_checked(source, scratch, feeds, head, device, threads))
     return result
-
-
-def _graph_of(model: onnx.ModelProto, source: Path) -> Graph:
-    kinds = {kind for each in STANDARD_OPS for kind in each.kinds}
-    try:
-        if any(node.op_type in kinds for function in model.functions for node in _all_nodes(function.node)):
-            model = onnx.inliner.inline_local_functions(model)
-        return Graph.from_model(model)
-    except (SerdeError, onnx.checker.ValidationError) as error:
-        raise ModelFileError(f"{source} is not a usable ONNX model: {error.__cause__ or error}") from None
-
-
-def _all_nodes(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
-    for node in nodes:
-        yield node
-        for attribute in node.attribute:
-            yield from _all_nodes(attribute.g.node)
 
 
 def _with_interface(g: Graph, old: onnx.ModelProto) -> onnx.ModelProto:
@@ -125,7 +105,8 @@ def _checked(
 ) -> Check:
     shapes = {name: array.shape for name, array in feeds.items()}
     try:
-        expected, before = try_model(old, feeds, device, threads)
+        with onnx_files.runnable(old) as path:
+            expected, before = try_model(path, feeds, device, threads)
     except RunError as error:
         listed = ", ".join(f"{name} {list(shape)}" for name, shape in shapes.items())
         raise DetopsError(

@@ -1,0 +1,70 @@
+"""Time one engine on one detector, in that engine's own environment. `end_to_end.py` calls this.
+
+usage: detector_engines.py paddle|openvino|onnxruntime MODEL FEEDS.npz RESULT.npz THREADS SECONDS
+
+RESULT.npz gets `detections`, the first output, and `seconds`, the time of each run after the first two.
+"""
+
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+Feeds = dict[str, np.ndarray]
+Run = Callable[[], list[np.ndarray]]
+
+
+def paddle(folder: Path, feeds: Feeds, threads: int) -> Run:
+    from paddle import inference
+
+    graph = next(path for path in (folder / "model.json", folder / "model.pdmodel") if path.exists())
+    config = inference.Config(str(graph), str(folder / "model.pdiparams"))
+    config.disable_glog_info()
+    config.switch_ir_optim(True)
+    config.enable_mkldnn()
+    config.set_cpu_math_library_num_threads(threads)
+    predictor = inference.create_predictor(config)
+
+    def run() -> list[np.ndarray]:
+        for name in predictor.get_input_names():
+            predictor.get_input_handle(name).copy_from_cpu(feeds[name])
+        predictor.run()
+        return [predictor.get_output_handle(name).copy_to_cpu() for name in predictor.get_output_names()]
+
+    return run
+
+
+def openvino(folder: Path, feeds: Feeds, threads: int) -> Run:
+    import openvino as ov
+
+    core = ov.Core()
+    model = core.read_model(folder / "model.pdmodel")
+    used = {port.any_name: feeds[port.any_name] for port in model.inputs}
+    model.reshape({name: list(array.shape) for name, array in used.items()})
+    settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
+    request = core.compile_model(model, "CPU", settings).create_infer_request()
+    return lambda: list(request.infer(used).values())
+
+
+def onnxruntime(path: Path, feeds: Feeds, threads: int) -> Run:
+    from ort_detops import open_session
+
+    session = open_session(path, threads=threads)
+    used = {item.name: feeds[item.name] for item in session.get_inputs()}
+    return lambda: session.run(None, used)
+
+
+def main(engine: str, model: str, feeds: str, result: str, threads: str, seconds: str) -> None:
+    run = globals()[engine](Path(model), dict(np.load(feeds)), int(threads))
+    detections, times = run()[0], []
+    while len(times) < 3 or sum(times) < float(seconds):
+        start = time.perf_counter()
+        run()
+        times.append(time.perf_counter() - start)
+    np.savez(result, detections=detections, seconds=times[1:])
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
