@@ -66,3 +66,4 @@ endif()
 
 install(TARGETS ort_detops LIBRARY DESTINATION ort_detops/lib COMPONENT wheel EXCLUDE_FROM_ALL)
 install(DIRECTORY models/demo DESTINATION ort_detops COMPONENT wheel EXCLUDE_FROM_ALL)
+include(cmake/Package.cmake)

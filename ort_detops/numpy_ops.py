@@ -163,6 +163,25 @@ def yolo_box(
     )
 
 
+class CheckImageResult(NamedTuple):
+    checked: NDArray[Any]
+    orientation: NDArray[Any]
+
+
+def check_image(encoded: ArrayLike, *, max_pixels: int = 67108864) -> CheckImageResult:
+    """Make a JPEG or PNG file safe for `DecodeImage` of onnxruntime-extensions. Runs on the CPU only.
+
+    Args:
+        encoded: [L], uint8. The file.
+        max_pixels: The largest width times height.
+
+    Returns:
+        checked: [K], uint8. The same picture, without metadata and stray bytes.
+        orientation: [1], int32. From EXIF, 1 to 8. It is 1 if the file has none.
+    """
+    return CheckImageResult(*run_kernel("CheckImage", {"encoded": encoded}, {"max_pixels": max_pixels}))
+
+
 def interpolate(
     x: ArrayLike,
     size_tensor: ArrayLike | None = None,

@@ -1,9 +1,8 @@
 // Generated from ort_detops/domain by `python -m tools.generate`; do not edit.
-#include "core/ops.h"
-
 #include <cmath>
 
 #include "core/inputs.h"
+#include "core/ops.h"
 
 namespace detops {
 
@@ -172,6 +171,26 @@ YoloBox::Inputs::Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs) {
                Fact("iou_aware", attrs.iou_aware)});
   RequireShape(x, "[N, D, H, W]", {N, D, H, W});
   RequireShape(image_size, "[N, 2]", {N, 2});
+}
+
+const OpSpec& CheckImage::Spec() {
+  static const OpSpec spec{"CheckImage",
+                           {{"encoded", Arity::kOne, {DType::kUint8}, {1}, "[L]"}},
+                           {{"checked", Arity::kOne, {DType::kUint8}, {1}, "[K]"},
+                            {"orientation", Arity::kOne, {DType::kInt32}, {1}, "[1]"}},
+                           0};
+  return spec;
+}
+
+CheckImage::Attrs::Attrs(const AttrSource& source)
+    : max_pixels(AttrReader(source, "max_pixels").Min(1).Get<int32_t>(67108864)) {}
+
+CheckImage::Inputs::Inputs(const Attrs&, std::vector<Tensor> node_inputs) {
+  InputReader reader(Spec(), std::move(node_inputs));
+  encoded = reader.Next();
+  Size L;
+  Bind(encoded, {&L});
+  RequireShape(encoded, "[L]", {L});
 }
 
 const OpSpec& Interpolate::Spec() {

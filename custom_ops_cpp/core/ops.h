@@ -90,6 +90,19 @@ struct YoloBox {
   enum Output { kBoxes, kScores };
 };
 
+struct CheckImage {
+  static const OpSpec& Spec();
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    int32_t max_pixels;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor encoded;
+  };
+  enum Output { kChecked, kOrientation };
+};
+
 struct Interpolate {
   static const OpSpec& Spec();
   enum class Mode { kNearest, kLinear, kCubic };
@@ -509,11 +522,10 @@ struct SsdTargetAssign {
 
 }  // namespace detops
 
-#define DETOPS_FOR_EACH_OP(X)                                                                                \
-  X(BoxCoder)                                                                                                \
-  X(BoxClip)                                                                                                 \
-  X(BoxDecoderAndAssign) X(IouSimilarity) X(YoloBox) X(Interpolate) X(DeformableConv) X(GenerateProposals)   \
-      X(DistributeFpnProposals) X(CollectFpnProposals) X(RoiAlign) X(MultiLevelRoiAlign) X(RoiPool)          \
-          X(PsroiPool) X(AnchorGenerator) X(PriorBox) X(DensityPriorBox) X(MulticlassNms) X(DecodeNms)       \
-              X(MatrixNms) X(Nms) X(NonMaxSuppression) X(BipartiteMatch) X(MineHardExamples) X(TargetAssign) \
-                  X(SsdTargetAssign)
+#define DETOPS_FOR_EACH_OP(X)                                                                             \
+  X(BoxCoder)                                                                                             \
+  X(BoxClip) X(BoxDecoderAndAssign) X(IouSimilarity) X(YoloBox) X(CheckImage) X(Interpolate)              \
+      X(DeformableConv) X(GenerateProposals) X(DistributeFpnProposals) X(CollectFpnProposals) X(RoiAlign) \
+          X(MultiLevelRoiAlign) X(RoiPool) X(PsroiPool) X(AnchorGenerator) X(PriorBox) X(DensityPriorBox) \
+              X(MulticlassNms) X(DecodeNms) X(MatrixNms) X(Nms) X(NonMaxSuppression) X(BipartiteMatch)    \
+                  X(MineHardExamples) X(TargetAssign) X(SsdTargetAssign)

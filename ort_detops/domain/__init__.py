@@ -1,6 +1,6 @@
 """The `ai.detops` domain. Each op is declared once, here; `tools/generate` derives the rest."""
 
-from ort_detops.domain import boxes, maps, pooling, priors, proposals, suppression, targets  # noqa: F401
+from ort_detops.domain import boxes, images, maps, pooling, priors, proposals, suppression, targets  # noqa: F401
 from ort_detops.domain.declaration import OPS
 
 DOMAIN = "ai.detops"

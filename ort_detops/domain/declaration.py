@@ -31,11 +31,12 @@ class Types(enum.Enum):
     FLOAT32 = ("float32",)
     INT32 = ("int32",)
     INT64 = ("int64",)
+    UINT8 = ("uint8",)
     SAME = ()
     """That of the op's first input."""
 
 
-FLOAT, INDEX, NUMBER, FLOAT32, INT32, INT64, SAME = Types
+FLOAT, INDEX, NUMBER, FLOAT32, INT32, INT64, UINT8, SAME = Types
 
 
 @dataclass
