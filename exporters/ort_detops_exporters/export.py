@@ -3,7 +3,6 @@
 import gc
 import os
 from collections import ChainMap
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -16,9 +15,10 @@ from .builder import Builder, Dim
 from .config import read_recipe
 from .errors import ModelFileError, UnsupportedError
 from .finishing import serialize, tidy
+from .folding import Array
 from .limits import MAX_RANK
 from .liveness import prune
-from .program import Program, Variable, walk
+from .program import Program, Variable
 from .readers import read_program
 from .readers.locate import find_graph
 from .readers.weights import read_weights
@@ -47,7 +47,7 @@ def export_paddle(
         raise UnsupportedError(f"{graph_file} uses ops that cannot be exported: {'; '.join(unsupported)}.")
     recipe = recipe or read_recipe(graph_file.parent)
 
-    g = _translate(program, graph_file)
+    g = translate(program, read_weights(graph_file, program))
     if padded:
         pad_results(g)
     if fuse:
@@ -59,19 +59,19 @@ def export_paddle(
     return model
 
 
-def _translate(program: Program, graph_file: Path) -> Graph:
-    """Returns a plain graph with a tidy `ir_model`, in which every value has its type and rank."""
+def translate(program: Program, weights: dict[str, Array]) -> Graph:
+    """Returns a tidy graph in which every value has its type and rank. This empties `weights`."""
     g = Builder()
     public = [*program.feeds, *(name for name, _ in program.fetches)]
     g.reserve([*public, *(f"{name}.counts" for name in public), *program.variables])
     if len(set(program.feeds)) < len(program.feeds) or "" in public:
-        raise ModelFileError(f"{graph_file} has a feed or fetch without a name of its own.")
+        raise ModelFileError("The graph has a feed or fetch without a name of its own.")
 
-    read = {name for op in walk(program.ops) for name in op.reads} | {name for _, name in program.fetches}
     contents: dict[str, Content] = {
         name: g.parameter(g.unique_name("parameter") if name in public or not name else name, array)
-        for name, array in read_weights(graph_file, program, read.difference(program.feeds)).items()
+        for name, array in weights.items()
     }
+    weights.clear()
     contents |= _add_feeds(g, program)
     scope = Scope(g, program.variables, ChainMap(contents))
     scope.run(program.ops)

@@ -81,7 +81,8 @@ class Lowering:
         results = results if isinstance(results, tuple) else (results,)
         written = {}
         for position, (slot, result) in enumerate(zip(self.outputs, results, strict=False)):
-            names = op.outputs.get(slot.rstrip("*")) or op.outputs.get(str(position), [])
+            spellings = (*slot.rstrip("*").split("|"), str(position))
+            names = next((op.outputs[each] for each in spellings if each in op.outputs), [])
             if any(names):
                 written.update(zip(names, result if slot.endswith("*") else [result], strict=True))
         for slot, names in op.outputs.items():
@@ -101,7 +102,7 @@ def lowers(
 
     names:    The op types in protobuf graphs.
     slots:    "X Bias? -> Out*". The inputs fill the positional parameters, and the function returns the
-              outputs, both in this order. "?" marks an optional slot and "*" a list.
+              outputs, both in this order. "?" marks an optional slot, "*" a list and "|" two names.
     pir:      The op types in PIR. If their operands are not the slots, list them: "concat: X axis".
     renames:  "AxisTensor=axis": an input or attribute that fills a keyword parameter of another name. An input
               wins over an attribute, and over the inputs listed after it.

@@ -13,14 +13,14 @@ from ..builder import Builder, axis_of, dtype, rank
 from ..errors import UnsupportedError
 from ..registry import lowers
 from .elementwise import round_half_away, truncate
+from .reduction import any_of
 
 
 def _unary(name: str, emit: str | Callable[[Builder, Value], Value], pir: str | None = None) -> None:
     @lowers(name, "X -> Out", pir=name if pir is None else pir)
     def lower(g: Builder, x: Value) -> Value:
-        declared = g.declared[0].dtype
-        if dtype(x).kind != "f" and name not in _EXACT_ON_INTEGERS and declared and declared.kind == "f":
-            x = g.cast(x, declared)
+        if dtype(x).kind != "f" and name not in _EXACT_ON_INTEGERS:
+            x = g.cast(x, np.float32)
         return g.op(emit, x) if isinstance(emit, str) else emit(g, x)
 
 
@@ -28,12 +28,23 @@ def _rounding(op_type: str) -> Callable[[Builder, Value], Value]:
     return lambda g, x: g.op(op_type, x) if dtype(x).kind == "f" else x
 
 
+def _is_nan(g: Builder, x: Value) -> Value:
+    return g.op("Not", g.op("Equal", x, x))
+
+
+def _is_finite(g: Builder, x: Value) -> Value:
+    return g.op("Equal", g.op("Sub", x, x), 0)
+
+
 def _is_infinite(g: Builder, x: Value) -> Value:
     return g.op("IsInf", g.cast(x, np.float64 if dtype(x) == np.float64 else np.float32))
 
 
 _EXACT_ON_INTEGERS = ("abs", "sign", "square", "floor", "ceil", "trunc", "relu")
-for _name in ["abs", "acos", "asin", "atan", "cos", "cosh", "erf", "exp", "log", "reciprocal", "relu", "sigmoid", "sign", "sin", "sinh", "softsign", "sqrt", "tan", "tanh"]:
+for _name in (
+    *("abs", "erf", "exp", "log", "reciprocal", "relu", "sigmoid", "sign", "softsign", "sqrt"),
+    *("cos", "sin", "tan", "acos", "asin", "atan", "cosh", "sinh", "tanh", "acosh", "asinh", "atanh"),
+):
     _unary(_name, _name.title())
 _unary("floor", _rounding("Floor"))
 _unary("ceil", _rounding("Ceil"))
@@ -43,17 +54,24 @@ _unary("rsqrt", lambda g, x: g.op("Reciprocal", g.op("Sqrt", x)))
 _unary("log2", lambda g, x: g.op("Div", g.op("Log", x), math.log(2)))
 _unary("log10", lambda g, x: g.op("Div", g.op("Log", x), math.log(10)))
 _unary("log1p", lambda g, x: g.op("Log", g.op("Add", x, 1)))
+_unary("expm1", lambda g, x: g.op("Sub", g.op("Exp", x), 1))
 _unary("silu", lambda g, x: swish(g, x))
 _unary("logsigmoid", lambda g, x: g.op("Neg", g.op("Softplus", g.op("Neg", x))))
 _unary("tanh_shrink", lambda g, x: g.op("Sub", x, g.op("Tanh", x)))
-_unary("isnan_v2", lambda g, x: g.op("Not", g.op("Equal", x, x)), pir="isnan")
+_unary("isnan_v2", _is_nan, pir="isnan")
 _unary("isinf_v2", _is_infinite, pir="isinf")
-_unary("isfinite_v2", lambda g, x: g.op("Equal", g.op("Sub", x, x), 0), pir="isfinite")
+_unary("isfinite_v2", _is_finite, pir="isfinite")
+# The first spellings give one answer for the whole tensor.
+_unary("isnan", lambda g, x: any_of(g, _is_nan(g, x)), pir="")
+_unary("isinf", lambda g, x: any_of(g, _is_infinite(g, x)), pir="")
+_unary("isfinite", lambda g, x: g.op("Not", any_of(g, g.op("Not", _is_finite(g, x)))), pir="")
 _unary("round", round_half_away, pir="")
 
 
 @lowers("", "X -> Out", pir="round")
-def round_half_even(g: Builder, x: Value) -> Value:
+def round_half_even(g: Builder, x: Value, *, decimals: int = 0) -> Value:
+    if decimals:
+        return g.op("Div", g.op("Round", g.op("Mul", x, 10.0**decimals)), 10.0**decimals)
     return _rounding("Round")(g, x)
 
 
@@ -120,6 +138,18 @@ def softplus(g: Builder, x: Value, *, beta: float = 1.0, threshold: float = 20.0
     soft = g.op("Softplus", scaled) if beta == 1 else g.op("Div", g.op("Softplus", scaled), beta)
     # From 15 on, softplus is the identity in float32.
     return soft if threshold >= 15 else g.where(g.op("Greater", scaled, threshold), x, soft)
+
+
+@lowers("soft_relu", "X -> Out")
+def soft_relu(g: Builder, x: Value, *, threshold: float = 40.0) -> Value:
+    return g.op("Softplus", g.op("Clip", x, -threshold, threshold))
+
+
+@lowers("maxout", "X -> Out", pir="maxout")
+def maxout(g: Builder, x: Value, *, groups: int, axis: int = 1) -> Value:
+    axis = axis_of(axis, rank(x))
+    grouped = g.reshape(x, g.vector([0] * axis, -1, groups, g.shape(x, axis + 1)))
+    return g.op("ReduceMax", grouped, axes=[axis + 1], keepdims=0)
 
 
 @lowers("mish", "X -> Out", pir="mish", renames="lambda=threshold")

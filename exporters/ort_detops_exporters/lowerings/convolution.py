@@ -11,7 +11,7 @@ from ort_detops.graph import Value
 
 from ..builder import Builder, dims, dtype, rank, sizes, with_dims
 from ..errors import UnsupportedError
-from ..registry import Ints, lowers
+from ..registry import Ints, Vector, lowers
 
 
 def channels_first(g: Builder, x: Value, layout: str, emit: Callable[[Value], Value]) -> Value:
@@ -44,7 +44,7 @@ def _kernel(weight: Value) -> list[int | None] | None:
     return None if None in sizes(weight)[2:] else sizes(weight)[2:]
 
 
-@lowers("conv2d depthwise_conv2d", "Input Filter -> Output", pir="conv2d depthwise_conv2d")
+@lowers("conv2d depthwise_conv2d conv3d", "Input Filter -> Output", pir="conv2d depthwise_conv2d conv3d")
 def conv2d(
     g: Builder,
     x: Value,
@@ -66,7 +66,7 @@ def conv2d(
         if channels and each and channels != each * group:
             raise ValueError(f"its input has {channels} channels, but its filter is for {each * groups}")
         result = g.op("Conv", x, weight, group=group, kernel_shape=_kernel(weight), **window)
-        return with_dims(result, [dims(x)[0], dims(weight)[0], None, None])
+        return with_dims(result, [dims(x)[0], dims(weight)[0], *[None] * len(strides)])
 
     return channels_first(g, x, data_format, emit)
 
@@ -119,13 +119,13 @@ def _same_pads(extent: list[int | None], kernel: list[int | None], strides: Ints
     return [total // 2 for total in totals] + [total - total // 2 for total in totals]
 
 
-@lowers("pool2d", "X -> Out", pir="pool2d: X ksize")
+@lowers("pool2d pool3d", "X -> Out", pir="pool2d pool3d: X ksize", renames="kernel_size=ksize")
 def pool2d(
     g: Builder,
     x: Value,
     *,
     pooling_type: str,
-    ksize: Ints,
+    ksize: Vector,
     strides: Ints = (1, 1),
     paddings: Ints = (0, 0),
     global_pooling: bool = False,
@@ -138,44 +138,49 @@ def pool2d(
     if pooling_type not in ("max", "avg"):
         raise UnsupportedError(f"its pooling_type is {pooling_type!r}")
     op_type = "MaxPool" if pooling_type == "max" else "AveragePool"
+    kernel = [size for size in g.known(ksize) if size is not None]
 
     def emit(x: Value) -> Value:
-        if global_pooling or (adaptive and set(ksize) == {1}):
+        count = rank(x) - 2
+        if global_pooling or (adaptive and kernel == [1] * count):
             return g.op(f"Global{op_type}", x)
         if adaptive:
             return _adaptive_pool(g, x, op_type, ksize)
+        if len(kernel) != count:
+            raise UnsupportedError("its window's size is computed at run time")
         window = _window(paddings, padding_algorithm, strides)
-        pads = window.get("pads", [0] * 4)
+        pads = window.get("pads", [0] * 2 * count)
         rounds_up = ceil_mode and "pads" in window and max(strides) > 1
         if rounds_up:
-            _refuse_empty_windows(sizes(x)[2:], ksize, strides, pads)
+            _refuse_empty_windows(sizes(x)[2:], kernel, strides, pads)
         if op_type == "AveragePool" and not exclusive:
             if rounds_up and any(pads):  # Releases of ONNX Runtime disagree on what the overhang counts for.
-                x = g.op("Pad", x, [0, 0, *pads[:2], 0, 0, *pads[2:]])
-                window["pads"] = [0] * 4
+                x = g.op("Pad", x, [0, 0, *pads[:count], 0, 0, *pads[count:]])
+                window["pads"] = [0] * 2 * count
             window["count_include_pad"] = int(not rounds_up)
-        return g.op(op_type, x, kernel_shape=list(ksize), ceil_mode=int(rounds_up), **window)
+        return g.op(op_type, x, kernel_shape=kernel, ceil_mode=int(rounds_up), **window)
 
     return channels_first(g, x, data_format, emit)
 
 
 def _refuse_empty_windows(extent: list[int | None], kernel: Ints, strides: Ints, pads: list[int]) -> None:
     """Paddle keeps a last window that lies wholly in the padding; ONNX drops it."""
-    for size, taps, stride, before, after in zip(extent, kernel, strides, pads, pads[2:], strict=False):
+    for size, taps, stride, before, after in zip(extent, kernel, strides, pads, pads[len(kernel) :], strict=False):
         overhang = stride - 1 if size is None else (taps - size - before - after) % stride
         if after + overhang >= taps:
             raise UnsupportedError("with ceil_mode, its last window can lie outside the input")
 
 
-def _adaptive_pool(g: Builder, x: Value, op_type: str, bins: Ints) -> Value:
-    extent = sizes(x)[2:]
-    kernel = [size // count for size, count in zip(extent, bins, strict=True) if size and size % count == 0]
-    if len(kernel) == len(bins):
+def _adaptive_pool(g: Builder, x: Value, op_type: str, bins: Value) -> Value:
+    pairs = list(zip(sizes(x)[2:], g.known(bins), strict=True))
+    kernel = [size // count for size, count in pairs if size and count and size % count == 0]
+    if len(kernel) == len(pairs):
         return g.op(op_type, x, kernel_shape=kernel, strides=kernel)
-    for axis, count in enumerate(bins, 2):
+    for axis in range(2, rank(x)):
+        count = g.op("Gather", bins, axis - 2)
         size, index = g.size(x, axis), g.unsqueeze(g.arange(count), 1)
         starts = g.op("Div", g.op("Mul", index, size), count)
-        ends = g.op("Div", g.op("Add", g.op("Mul", g.op("Add", index, 1), size), count - 1), count)
+        ends = g.op("Div", g.op("Add", g.op("Mul", g.op("Add", index, 1), size), g.op("Sub", count, 1)), count)
         lengths = g.op("Sub", ends, starts)
         cells = g.op("Add", starts, g.arange(g.op("ReduceMax", lengths, keepdims=0)))
         windows = g.op("Gather", x, g.op("Min", cells, g.op("Sub", ends, 1)), axis=axis)
@@ -193,7 +198,7 @@ def max_pool2d_with_index(
     g: Builder,
     x: Value,
     *,
-    ksize: Ints,
+    ksize: Vector,
     strides: Ints = (1, 1),
     paddings: Ints = (0, 0),
     adaptive: bool = False,

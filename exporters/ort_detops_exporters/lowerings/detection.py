@@ -340,6 +340,14 @@ def iou_similarity(g: Builder, x: Value, y: Value, *, box_normalized: bool = Tru
     return ops.iou_similarity(g, x, y, box_normalized=box_normalized)
 
 
+@lowers("polygon_box_transform", "Input -> Output")
+def polygon_box_transform(g: Builder, offsets: Value) -> Value:
+    """EAST's corners. The channels are x and y in turn, on a map of stride 4."""
+    channel, row, column = (g.along(g.arange(g.size(offsets, axis)), axis, 4) for axis in (1, 2, 3))
+    cells = g.where(g.op("Equal", g.op("Mod", channel, 2), 0), column, row)
+    return g.op("Sub", g.cast(g.op("Mul", cells, 4), dtype(offsets)), offsets)
+
+
 @lowers("yolo_box", "X ImgSize -> Boxes Scores", pir="yolo_box")
 def yolo_box(
     g: Builder,

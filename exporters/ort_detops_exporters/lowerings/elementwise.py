@@ -10,7 +10,7 @@ import numpy as np
 
 from ort_detops.graph import Value
 
-from ..arrays import TensorType, conform, promote
+from ..arrays import promote
 from ..builder import Builder, dims, dtype, rank, sizes, with_dims
 from ..errors import UnsupportedError
 from ..registry import DType, Scalar, lowers
@@ -99,11 +99,11 @@ def _booleans(*values: Value) -> tuple[Value, ...]:
     return values
 
 
-def _atan2(g: Builder, y: Value, x: Value) -> Value:
-    is_origin = g.op("And", g.op("Equal", x, 0), g.op("Equal", y, 0))
-    angle = g.op("Atan", g.op("Div", y, g.where(is_origin, 1, x)))
-    turn = g.where(g.op("Less", y, 0), g.cast(-math.pi, dtype(x)), math.pi)
-    return g.where(g.op("Less", x, 0), g.op("Add", angle, turn), angle)
+def _skipping_nan(op_type: str) -> Callable[[Builder, Value, Value], Value]:
+    def emit(g: Builder, x: Value, y: Value) -> Value:
+        return g.op(op_type, g.where(g.op("Equal", x, x), x, y), g.where(g.op("Equal", y, y), y, x))
+
+    return emit
 
 
 _binary("elementwise_add", "add", _as_numbers("Add", returns_operand_type=True))
@@ -115,8 +115,9 @@ _binary("elementwise_pow", "elementwise_pow", "Pow")
 _binary("elementwise_max", "maximum", "Max")
 _binary("elementwise_min", "minimum", "Min")
 _binary("elementwise_mod", "remainder", _remainder)
-_binary("elementwise_floordiv", "", lambda g, x, y: truncate(g, g.op("Div", x, y)))  # Despite its name.
-_binary("", "floor_divide", _floor_divide)
+_binary("elementwise_floordiv", "floor_divide", _floor_divide)
+_binary("elementwise_fmax", "fmax", _skipping_nan("Max"))
+_binary("elementwise_fmin", "fmin", _skipping_nan("Min"))
 _binary("equal", "equal", "Equal")
 _binary("not_equal", "not_equal", lambda g, x, y: g.op("Not", g.op("Equal", x, y)))
 for _name, _op_type in {
@@ -135,7 +136,13 @@ _binary("bitwise_xor", "bitwise_xor", lambda g, x, y: g.op("Xor", *_booleans(x, 
 
 @lowers("atan2", "X1 X2 -> Out", pir="atan2")
 def atan2(g: Builder, y: Value, x: Value) -> Value:
-    return _atan2(g, y, x)
+    def has_sign(value: Value) -> Value:  # -0 has one.
+        return g.op("Less", g.op("Reciprocal", value), 0)
+
+    is_origin = g.op("And", g.op("Equal", x, 0), g.op("Equal", y, 0))
+    angle = g.op("Atan", g.op("Div", y, g.where(is_origin, 1, x)))
+    turn = g.where(has_sign(y), g.cast(-math.pi, dtype(x)), math.pi)
+    return g.where(has_sign(x), g.op("Add", angle, turn), angle)
 
 
 @lowers("logical_not", "X -> Out", pir="logical_not")
@@ -170,7 +177,7 @@ def scale(
 
 @lowers("increment", "X -> Out", pir="increment", renames="value=step")
 def increment(g: Builder, x: Value, *, step: float = 1.0) -> Value:
-    return g.op("Add", x, step)
+    return g.op("Add", x, _operand(g, step, x))
 
 
 @lowers("pow", "X -> Out", pir="pow", renames="FactorTensor=factor y=factor")
@@ -215,16 +222,3 @@ def masked_fill(g: Builder, x: Value, mask: Value, value: Value) -> Value:
 @lowers("lerp", "X Y Weight -> Out", pir="lerp")
 def lerp(g: Builder, x: Value, y: Value, weight: Value) -> Value:
     return g.op("Add", x, g.op("Mul", weight, g.op("Sub", y, x)))
-
-
-@lowers("select_input", "Mask X* -> Out")
-def select_input(g: Builder, mask: Value, choices: list[Value]) -> Value:
-    """One that `readers.branches` could not move into its branches."""
-    if len(choices) != 2 or not all(isinstance(choice, Value) for choice in choices):
-        raise UnsupportedError("only a choice between two tensors is supported")
-    common = TensorType.of(choices[0]).common(TensorType.of(choices[1]))
-    otherwise, then = branches = [g.subgraph("choice") for _ in choices]
-    for branch, choice in zip(branches, choices, strict=True):
-        branch.output(g.unique_name("chosen"), conform(branch, choice, common))
-    chosen = g.op("If", g.scalar(mask, np.bool_), then_branch=then, else_branch=otherwise)
-    return with_dims(chosen, common.dims)

@@ -21,8 +21,30 @@ _BOUNDS = (
 )
 
 
+def _old_ends(g: Builder, ends: Value, steps: Value | None) -> Value:
+    """Before Paddle 3, going backwards to -1 meant going past the first element."""
+    if steps is None or all(step is not None and step > 0 for step in g.known(steps)):
+        return ends
+    return g.where(g.op("And", g.op("Less", steps, 0), g.op("Equal", ends, -1)), -END, ends)
+
+
+@lowers("strided_slice", "Input -> Out", renames=_BOUNDS, ignores="infer_flags")
+def old_strided_slice(
+    g: Builder,
+    x: Value | TensorArray,
+    *,
+    axes: Ints,
+    starts: Vector,
+    ends: Vector,
+    steps: Vector,
+    decrease_axis: Ints = (),
+) -> Value | TensorArray:
+    ends = _old_ends(g, ends, steps)
+    return slice_(g, x, axes=axes, starts=starts, ends=ends, steps=steps, decrease_axis=decrease_axis)
+
+
 @lowers(
-    "slice strided_slice",
+    "slice",
     "Input -> Out",
     pir="slice strided_slice: Input starts ends steps",
     renames=_BOUNDS,
@@ -63,12 +85,13 @@ def slice_(
 
 
 @lowers(
-    "crop_tensor",
-    "X -> Out",
+    "crop crop_tensor",
+    "X Y? -> Out",
     pir="crop: X shape offsets",
     renames="Shape=shape ShapeTensor=shape Offsets=offsets OffsetsTensor=offsets",
 )
-def crop(g: Builder, x: Value, *, shape: Vector, offsets: Vector | None = None) -> Value:
+def crop(g: Builder, x: Value, like: Value | None, *, shape: Vector, offsets: Vector | None = None) -> Value:
+    shape = shape if like is None else g.shape(like)
     starts = g.vector([0] * rank(x)) if offsets is None or sizes(offsets) == [0] else offsets
     return g.slice(
         x, range(rank(x)), starts, g.where(g.op("Less", shape, 0), END, g.op("Add", starts, shape))
@@ -113,6 +136,7 @@ def set_value(
     value = g.cast(value, dtype(x))
     axes = [axis_of(axis, rank(x)) for axis in axes]
     steps = g.vector([1] * len(axes)) if steps is None or sizes(steps) == [0] else steps
+    ends = _old_ends(g, ends, steps)
     dropped = sorted({axis_of(axis, rank(x)) for axis in decrease_axis})
 
     def replaced(x: Value, position: int) -> Value:
@@ -216,6 +240,32 @@ def scatter(g: Builder, x: Value, index: Value, updates: Value, *, overwrite: bo
 @lowers("scatter_nd_add", "X Index Updates -> Out", pir="scatter_nd_add")
 def scatter_nd_add(g: Builder, x: Value, index: Value, updates: Value) -> Value:
     return g.op("ScatterND", x, g.cast(index, np.int64), updates, reduction="add")
+
+
+@lowers("index_add", "X Index AddValue -> Out", pir="index_add")
+def index_add(g: Builder, x: Value, index: Value, updates: Value, *, axis: int = 0) -> Value:
+    places = g.expand_like(g.along(index, axis, rank(x)), updates)
+    return g.op("ScatterElements", x, places, updates, axis=axis, reduction="add")
+
+
+@lowers("diagonal", "Input -> Out", pir="diagonal")
+def diagonal(g: Builder, x: Value, *, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Value:
+    pair = [axis_of(axis, rank(x)) for axis in (axis1, axis2)]
+    x = g.transpose(x, [*(axis for axis in range(rank(x)) if axis not in pair), *pair])
+    x = g.slice(x, [-2, -1], [max(-offset, 0), max(offset, 0)], [END, END])
+    cells = g.arange(g.op("Min", g.size(x, -2), g.size(x, -1)))
+    places = g.op("Mul", cells, g.op("Add", g.size(x, -1), 1))
+    return g.op("Gather", g.merge_axes(x, rank(x) - 2, rank(x)), places, axis=-1)
+
+
+@lowers("diag diag_v2", "X -> Out", pir="diag", renames="Diagonal=X")
+def diag(g: Builder, x: Value, *, offset: int = 0, padding_value: float = 0.0) -> Value:
+    if rank(x) == 2:
+        return diagonal(g, x, offset=offset)
+    cells = g.arange(g.op("Add", g.size(x, 0), abs(offset)))
+    is_on = g.op("Equal", g.op("Add", g.unsqueeze(cells, 1), offset), cells)
+    columns = g.op("Pad", x, [max(offset, 0), max(-offset, 0)])
+    return g.where(is_on, columns, g.cast(padding_value, dtype(x)))
 
 
 @lowers("index_put", "x indices* value -> out", pir="index_put")

@@ -196,6 +196,13 @@ lowers("", "X -> Out", pir="triu")(triangle)
 
 def _pad(g: Builder, x: Value, pairs: Value, mode: str, value: Scalar) -> Value:
     """`pairs` has the start and the end of each axis in turn."""
+    if mode == "circular":
+        for axis in range(rank(x)):
+            if g.known(pairs)[2 * axis : 2 * axis + 2] != [0, 0]:
+                before, after = (g.op("Gather", pairs, 2 * axis + side) for side in (0, 1))
+                cells = with_dims(g.op("Range", g.op("Neg", before), g.op("Add", g.size(x, axis), after), 1), [None])
+                x = g.op("Gather", x, g.op("Mod", cells, g.size(x, axis)), axis=axis)
+        return x
     onnx_mode = {"constant": "constant", "reflect": "reflect", "edge": "edge", "replicate": "edge"}.get(mode)
     if onnx_mode is None:
         raise UnsupportedError(f"{mode} padding is not supported")
@@ -271,6 +278,14 @@ def pixel_unshuffle(g: Builder, x: Value, *, downscale_factor: int = 1, data_for
         )
 
     return channels_first(g, x, data_format, emit)
+
+
+@lowers("space_to_depth", "X -> Out")
+def darknet_reorg(g: Builder, x: Value, *, blocksize: int = 2) -> Value:
+    """Despite its name, it spreads channels over space, and then reads the result in the opposite shape."""
+    factors = [1, blocksize**2, 1, 1], [1, 1, blocksize, blocksize]
+    shape = g.op("Div", g.op("Mul", g.shape(x), factors[0]), factors[1])
+    return g.reshape(g.op("DepthToSpace", x, blocksize=blocksize, mode="DCR"), shape)
 
 
 @lowers("shuffle_channel channel_shuffle", "X -> Out", pir="channel_shuffle", renames="group=groups")

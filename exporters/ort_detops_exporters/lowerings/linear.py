@@ -20,10 +20,10 @@ def _swap_last(g: Builder, x: Value, wanted: bool) -> Value:
 
 
 @lowers(
-    "matmul matmul_v2 bmm",
+    "matmul matmul_v2 bmm mv",
     "X Y -> Out",
-    pir="matmul bmm",
-    renames="transpose_X=transpose_x transpose_Y=transpose_y trans_x=transpose_x trans_y=transpose_y",
+    pir="matmul bmm mv",
+    renames="Vec=Y transpose_X=transpose_x transpose_Y=transpose_y trans_x=transpose_x trans_y=transpose_y",
 )
 def matmul(
     g: Builder,

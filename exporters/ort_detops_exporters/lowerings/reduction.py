@@ -25,7 +25,12 @@ def reduce(g: Builder, op_type: str, x: Value, axes: Ints, keep: bool) -> Value:
     return g.op(op_type, x, axes=axes, keepdims=int(keep))
 
 
-def _reduction(names: str, pir: str, op_type: str, *, is_logical: bool = False) -> None:
+def any_of(g: Builder, flags: Value, axes: Ints = (), keep: bool = False) -> Value:
+    """By counting, which also has an answer for no elements."""
+    return g.op("Greater", reduce(g, "ReduceSum", g.cast(flags, np.int32), axes, keep), 0)
+
+
+def _reduction(names: str, pir: str, op_type: str) -> None:
     @lowers(
         names,
         "X -> Out",
@@ -43,12 +48,10 @@ def _reduction(names: str, pir: str, op_type: str, *, is_logical: bool = False) 
         out_dtype: DType | None = None,
     ) -> Value:
         axes = () if reduce_all else axis
-        if is_logical:  # By counting, which also has an answer for no elements.
-            flags = g.cast(x, np.bool_)
-            counted = g.cast(g.op("Not", flags) if op_type == "all" else flags, np.int32)
-            return g.op(
-                "Equal" if op_type == "all" else "Greater", reduce(g, "ReduceSum", counted, axes, keepdim), 0
-            )
+        if op_type == "any":
+            return any_of(g, g.cast(x, np.bool_), axes, keepdim)
+        if op_type == "all":
+            return g.op("Not", any_of(g, g.op("Not", g.cast(x, np.bool_)), axes, keepdim))
         if op_type == "ReduceSum" and out_dtype is None and dtype(x) in (np.bool_, np.int32):
             declared = g.declared[0].dtype  # Later releases widen these.
             out_dtype = np.dtype(np.int64) if dtype(x) == np.bool_ or declared == np.int64 else None
@@ -62,11 +65,11 @@ _reduction("reduce_min reduce_amin", "min amin", "ReduceMin")
 _reduction("reduce_prod", "prod", "ReduceProd")
 _reduction("logsumexp", "logsumexp", "ReduceLogSumExp")
 _reduction("frobenius_norm", "frobenius_norm", "ReduceL2")
-_reduction("reduce_all", "all", "all", is_logical=True)
-_reduction("reduce_any", "any", "any", is_logical=True)
+_reduction("reduce_all", "all", "all")
+_reduction("reduce_any", "any", "any")
 
 
-@lowers("mean", "X -> Out", pir="mean_all")
+@lowers("mean", "X -> Out")
 def mean_all(g: Builder, x: Value) -> Value:
     return reduce(g, "ReduceMean", x, (), False)
 

@@ -52,9 +52,15 @@ _arg_extreme("arg_max", "ArgMax")
 _arg_extreme("arg_min", "ArgMin")
 
 
+@lowers("searchsorted", "SortedSequence Values -> Out", pir="searchsorted")
+def search_sorted(g: Builder, edges: Value, x: Value, *, out_int32: bool = False, right: bool = False) -> Value:
+    is_below = g.op("LessOrEqual" if right else "Less", g.unsqueeze(edges, -2), g.unsqueeze(x, -1))
+    return g.op("ReduceSum", g.cast(is_below, np.int32 if out_int32 else np.int64), [-1], keepdims=0)
+
+
 @lowers(
-    "unique",
-    "X -> Out Indices Index Counts",
+    "unique unique_with_counts",
+    "X -> Out Indices Index Counts|Count",
     pir="unique",
     renames="dtype=index_type",
     ignores="return_index return_inverse return_counts",

@@ -8,7 +8,6 @@ from ort_detops.graph import Value
 
 from ..arrays import TensorArray, TensorType, conform, untyped_elements
 from ..builder import Builder, axis_of, data, with_dims
-from ..errors import UnsupportedError
 from ..registry import Vector, lowers
 
 
@@ -69,9 +68,30 @@ def slice_array(
     if end is None:
         return array_read(g, array, start)
     bounds = g.known(g.vector(start, end, 1 if step is None else step))
-    if not isinstance(array.items, tuple) or None in bounds:
-        raise UnsupportedError("a part of a tensor array can be taken only if it is known at export time")
-    return TensorArray(array.items[slice(*bounds)], array.element)
+    if isinstance(array.items, tuple) and None not in bounds:
+        return TensorArray(array.items[slice(*bounds)], array.element)
+    if array.element is None:
+        return array
+    positions = g.slice(g.arange(array_length(g, array)), [0], start, end, step)
+    whole, nothing = (each.as_sequence(g, array.element) for each in (array, TensorArray()))
+    body = g.subgraph("take")
+    turn = body.input(g.unique_name("iteration"), np.int64, [])
+    body.output(g.unique_name("going"), body.input(g.unique_name("going"), np.bool_, []))
+    taken = body.input(g.unique_name("array"), np.float32, None)
+    taken.type = nothing.type
+    item = body.op("SequenceAt", whole, body.op("Gather", positions, turn))
+    body.output(g.unique_name("array"), untyped_elements(body.op("SequenceInsert", taken, item)))
+    return TensorArray(untyped_elements(g.op("Loop", g.size(positions, 0), True, nothing, body=body)), array.element)
+
+
+@lowers("", "X -> Rest Out", pir="array_pop")
+def array_pop(g: Builder, array: TensorArray, *, index: int) -> tuple[TensorArray, Value]:
+    item = array_read(g, array, g.constant(index))
+    if isinstance(array.items, Value):
+        return TensorArray(untyped_elements(g.op("SequenceErase", array.items, index)), array.element), item
+    rest = list(array.items)
+    del rest[index]
+    return TensorArray(tuple(rest), array.element), item
 
 
 @lowers("tensor_array_to_tensor", "X -> Out", pir="array_to_tensor")

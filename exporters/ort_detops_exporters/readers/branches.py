@@ -1,12 +1,12 @@
 """Put back together the if/else that Paddle 1.x and 2.x save in pieces.
 
 The pieces are a block under a condition, a block under its negation, and a `select_input` for each result.
-A piece that fits no pattern is left as it is, which is slower but means the same.
+A piece that fits no pattern becomes an `if` of its own, which is slower but means the same.
 """
 
 from ..program import IF, Op, copy_op, walk
 
-_GLUE = ("logical_not", "cast", "fill_constant", "assign_value", "assign", "select_input")
+_GLUE = ("logical_not", "cast", "fill_constant", "assign_value", "assign")
 
 
 def join_branches(ops: list[Op]) -> list[Op]:
@@ -29,13 +29,15 @@ def join_branches(ops: list[Op]) -> list[Op]:
             if not branch.blocks[1] and derives(op.reads, "logical_not") and inner.isdisjoint(changed):
                 branch.blocks[1] = op.blocks[0]
                 continue
-        if branch and op.type == "select_input" and derives(op.inputs.get("Mask", []), "cast"):
-            choices = op.inputs.get("X", [])
-            movable = changed.isdisjoint(choices) and touched.isdisjoint(op.writes)
-            if len(choices) == 2 and len(op.writes) == 1 and movable:
-                branch.blocks[0].append(copy_op(choices[1:], op.writes))
-                branch.blocks[1].append(copy_op(choices[:1], op.writes))
-                continue
+        if op.type == "select_input":
+            choices, mask = op.inputs.get("X", []), op.inputs.get("Mask", [])
+            if (len(choices), len(mask), len(op.writes)) == (2, 1, 1):
+                copies = [[copy_op([choice], op.writes)] for choice in reversed(choices)]
+                if branch and derives(mask, "cast") and changed.isdisjoint(choices) and touched.isdisjoint(op.writes):
+                    for block, copy in zip(branch.blocks, copies, strict=True):
+                        block += copy
+                    continue
+                op = Op(IF, {"Cond": mask}, attrs={"tests_size": False}, blocks=copies)
         if op.type == IF:
             branch, touched, changed = op, set(), set()
         elif op.type in _GLUE:

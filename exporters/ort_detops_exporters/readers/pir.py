@@ -16,8 +16,8 @@ from ..program import DTYPES, IF, WHILE, Op, Program, Variable, copy_op
 _DIALECTS = {"0": "builtin", "1": "pd_op", "2": "cf"}
 _TYPE_NAMES = {"bool": 0, "i16": 1, "i32": 2, "i64": 3, "f16": 4, "f32": 5, "f64": 6, "ui8": 20, "i8": 21}
 _DTYPE_CODES = {dtype.name: code for code, dtype in DTYPES.items()} | {"Undefined(ALL_DTYPE)": -1}
-# The operand that an op ending in "_" overwrites with its first result, where that is not the first.
-_OVERWRITES = {"pd_op.assign_out_": 1, "pd_op.batch_norm_": None, "pd_op.sync_batch_norm_": None}
+# An op ending in "_" overwrites its first operand with its first result. These differ.
+_OVERWRITES = {"pd_op.assign_out_": 1, "pd_op.batch_norm_": None, "pd_op.sync_batch_norm_": None, "pd_op.array_pop": 0}
 
 
 def parse_pir(data: bytes) -> Program:
@@ -96,7 +96,7 @@ class _Reader:
                 self._values[results[0]["%"]] = [operands[0][attrs["index"]]]
             case _:
                 outputs = [self._define(result["%"], result.get("TT")) for result in results]
-                if kind.endswith("_") and (overwritten := _OVERWRITES.get(kind, 0)) is not None:
+                if (overwritten := _OVERWRITES.get(kind, 0 if kind.endswith("_") else None)) is not None:
                     outputs[0] = self._values[results[0]["%"]] = operands[overwritten]
                 return [Op(kind, _numbered(operands), _numbered(outputs), attrs)]
         return []

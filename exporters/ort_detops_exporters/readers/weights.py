@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..errors import ModelFileError
 from ..limits import MAX_RANK
-from ..program import DTYPES, Program, Variable
+from ..program import DTYPES, Program, Variable, walk
 from .files import opened
 from .locate import weights_candidates
 from .messages import TensorDescMessage
@@ -20,8 +20,10 @@ from .messages import TensorDescMessage
 _MAX_DESC_BYTES = 256
 
 
-def read_weights(graph: Path, program: Program, wanted: Collection[str]) -> dict[str, NDArray[Any]]:
-    """Read the `wanted` parameters from beside the graph."""
+def read_weights(graph: Path, program: Program) -> dict[str, NDArray[Any]]:
+    """Read, from beside the graph, the parameters that it uses."""
+    wanted = {name for op in walk(program.ops) for name in op.reads} | {name for _, name in program.fetches}
+    wanted.difference_update(program.feeds)
     needed = [name for name in program.parameters if name in wanted]
     if not needed:
         return {}

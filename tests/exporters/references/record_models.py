@@ -1,0 +1,193 @@
+"""Build the detectors of families.yml with seeded weights, and store Paddle's results.
+
+usage: record_models.py OUT_DIR NAME      under Paddle 2.6.2 or 3.3.1, with paddledet 2.6.0 and paddleslim 2.6.0
+
+Writes OUT_DIR/NAME-VERSION.npz.xz. In its copy of the weights file, each seeded tensor is blanked out, and
+`seeds` says how to fill it in again.
+"""
+
+import importlib.util
+import json
+import sys
+import tempfile
+import types
+from pathlib import Path
+
+import numpy as np
+import paddle
+import seeded
+import yaml
+from recording import VERSION, open_predictor, save_archive, without_call_stacks
+
+# PaddleDetection 2.6 predates NumPy 1.24, and Paddle's tensors without axes.
+np.int, np.float = int, float
+_concat = paddle.concat
+
+
+@paddle.jit.not_to_static
+def _concat_scalars_too(x, axis=0, name=None):
+    if isinstance(x, list | tuple):
+        x = [each if each.shape else each.reshape([1]) for each in x]
+    return _concat(x, axis, name)
+
+
+paddle.concat = _concat_scalars_too
+
+
+def use_pir_ops():
+    """PaddleDetection 2.6 builds these three in a way that Paddle 3 has dropped."""
+    from ppdet.modeling import ops
+
+    @paddle.jit.not_to_static
+    def multiclass_nms(bboxes, scores, rois_num=None, background_label=-1, nms_eta=1.0, **options):
+        limits = [options[key] for key in ("score_threshold", "nms_top_k", "keep_top_k", "nms_threshold")]
+        found, index, counts = paddle._C_ops.multiclass_nms3(
+            bboxes, scores, rois_num, *limits, options["normalized"], nms_eta, background_label
+        )
+        return found, counts, index
+
+    ops.multiclass_nms = multiclass_nms
+    ops.matrix_nms, ops.box_coder = paddle.vision.ops.matrix_nms, paddle.vision.ops.box_coder
+
+
+class RtDetr(paddle.nn.Layer):
+    """PaddleX's network. The packages above it are left unrun, since they look for model hosts."""
+
+    def __init__(self, settings):
+        super().__init__()
+        root = Path(importlib.util.find_spec("paddlex").origin).parents[1]
+        models = "paddlex.inference.models"
+        tasks = [f"{models}.{task}{end}" for task in ("object_detection", "image_classification") for end in ("", ".modeling")]
+        for name in ["paddlex", "paddlex.inference", models, f"{models}.common", *tasks]:
+            sys.modules[name] = types.ModuleType(name)
+            sys.modules[name].__path__ = [str(root.joinpath(*name.split(".")))]
+        module = importlib.import_module(f"{models}.object_detection.modeling.rt_detr")
+        self.detector = module.RTDETR(module.RTDETRConfig(**settings))
+
+    def forward(self, feeds):
+        found = self.detector.model(feeds["image"])
+        last = found["intermediate_reference_points"][:, -1], found["intermediate_logits"][:, -1]
+        return self.detector.post_process(last, feeds["im_shape"], feeds["scale_factor"], feeds["im_shape"])
+
+
+def build(family):
+    from ppdet.core.workspace import create, merge_config
+
+    merge_config(family)
+    model = RtDetr(family["rt_detr"]) if "rt_detr" in family else create(family["architecture"])
+    model.eval()
+    for layer in model.sublayers():
+        if hasattr(layer, "convert_to_deploy"):
+            layer.convert_to_deploy()
+    model.eval()
+    return model
+
+
+def seed_weights(model, feeds, gains):
+    """Returns the arguments of `seeded.weights` for each parameter.
+
+    One pass scales each layer so that its output varies by about 1, or by the gain for its name.
+    """
+    seeds = {}
+
+    def assign(parameter, mean, spread):
+        seed = seeds[parameter.name][0] if parameter.name in seeds else len(seeds)
+        seeds[parameter.name] = [seed, list(parameter.shape), mean, float(f"{spread:.3g}")]
+        parameter.set_value(seeded.weights(*seeds[parameter.name]))
+
+    def calibrate(layer, gain):
+        def hook(_, inputs, output):
+            hooks.pop(layer).remove()
+            if (deviation := float(output.std())) > 0.05:
+                assign(layer.weight, 0, seeds[layer.weight.name][3] * gain / deviation)
+            return layer.forward(*inputs)
+
+        hooks[layer] = layer.register_forward_post_hook(hook)
+
+    hooks = {}
+    for name, layer in model.named_sublayers(include_self=True):
+        kind = type(layer).__name__
+        gain = next((gain for part, gain in gains.items() if part in name), 1)
+        for key, parameter in layer.named_parameters(include_sublayers=False):
+            if parameter.name in seeds or parameter.dtype != paddle.float32:
+                continue
+            if "Norm" in kind and key in ("weight", "_variance"):
+                assign(parameter, gain if key == "weight" else 1, 0.1)
+            elif key in ("bias", "_mean"):
+                assign(parameter, 0, 0.05)
+            elif len(parameter.shape) > 1 and not parameter.stop_gradient or "Conv" in kind:
+                assign(parameter, 0, 1 if "Embedding" in kind else 2 / np.sqrt(parameter.size / min(parameter.shape[:2])))
+                if key == "weight" and kind in ("Conv2D", "Conv2DTranspose", "Linear"):
+                    calibrate(layer, gain)
+    with paddle.no_grad():
+        model({name: paddle.to_tensor(value) for name, value in feeds.items()})
+    for hook in hooks.values():
+        hook.remove()
+    return list(seeds.values())
+
+
+def save(model, family, feeds, prefix):
+    height, width = family["size"] if family.get("fixed") else (None, None)
+    shapes = {"image": [None, 3, height, width], "im_shape": [None, 2], "scale_factor": [None, 2]}
+    spec = [{name: paddle.static.InputSpec(shape, name=name) for name, shape in shapes.items()}]
+    if "quantize" in family:
+        from paddleslim import QAT
+
+        quantizer = QAT(config=family["quantize"])
+        quantizer.quantize(model)
+        model.train()  # The layers learn their scales, and the norms their statistics.
+        for layer in model.sublayers(include_self=True):
+            layer.training = any(word in type(layer).__name__ for word in ("Quant", "AbsMax"))
+        model({name: paddle.to_tensor(value) for name, value in feeds.items()})
+        model.eval()
+        return quantizer.save_quantized_model(model, prefix, input_spec=spec)
+    static = paddle.jit.to_static(model, input_spec=spec, full_graph=True)
+    if VERSION == "2.6":  # It refuses feeds that are not read.
+        from ppdet.engine.export_utils import _prune_input_spec
+
+        spec = _prune_input_spec(spec, static.forward.main_program, static.forward.outputs)
+    return paddle.jit.save(static, prefix, input_spec=spec)
+
+
+def prune(model, ratio, feeds):
+    from paddleslim import L1NormFilterPruner
+
+    pruner = L1NormFilterPruner(model, [{name: paddle.to_tensor(value) for name, value in feeds.items()}])
+    convolutions = [each for each in model.backbone.sublayers() if isinstance(each, paddle.nn.Conv2D)]
+    pruner.prune_vars({each.weight.name: ratio for each in convolutions if each._groups == 1}, [0])
+
+
+def record(folder, name):
+    family = yaml.safe_load(Path(__file__).with_name("families.yml").read_text())[name]
+    paddle.seed(0)
+    if VERSION != "2.6":
+        use_pir_ops()
+    model, sample = build(family), seeded.feeds("one", *family["size"])
+    if "prune" in family:
+        prune(model, family["prune"], sample)
+    seeds = seed_weights(model, sample, family.get("gains", {}))
+    with tempfile.TemporaryDirectory() as scratch:
+        save(model, family, sample, f"{scratch}/model")
+        graph = next(file for end in ("json", "pdmodel") if (file := Path(scratch, f"model.{end}")).exists())
+        weights = graph.with_suffix(".pdiparams")
+        graph.write_bytes(without_call_stacks(graph.read_bytes()))
+        entries = {graph.name: graph.read_bytes(), "size": np.array(family["size"])}
+        _, run = open_predictor(graph, weights)
+        for case in family.get("cases", seeded.CASES):
+            results = run(seeded.feeds(case, *family["size"]))
+            entries.update({f"{case}/{index}": result for index, result in enumerate(results)})
+            print(case, [result.shape for result in results])
+        content = weights.read_bytes()
+
+    blanked, places = bytearray(content), []
+    for arguments in seeds:
+        tensor = seeded.weights(*arguments).tobytes()
+        if len(tensor) > 16 and (offset := content.find(tensor)) >= 0:
+            blanked[offset : offset + len(tensor)] = bytes(len(tensor))
+            places.append([offset, *arguments])
+    entries.update({"weights": bytes(blanked), "seeds": json.dumps(places).encode()})
+    save_archive(Path(folder, f"{name}-{VERSION}.npz.xz"), entries)
+
+
+if __name__ == "__main__":
+    record(*sys.argv[1:])

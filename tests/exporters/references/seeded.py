@@ -1,0 +1,35 @@
+"""Weights and pictures that come from a seed, so that a stored detector needs neither.
+
+The recording scripts import this under Paddle's Python, which may be 3.7.
+"""
+
+import numpy as np
+
+# The pictures of each case. Picture 0 is blank.
+CASES = {"one": [1], "two": [2, 1], "blank_and_one": [0, 1]}
+
+
+def weights(seed, shape, mean, spread):
+    values = np.random.RandomState(seed).uniform(-1, 1, shape)
+    return (mean + spread * values).astype(np.float32)
+
+
+def picture(seed, height, width):
+    random = np.random.RandomState(seed)
+    pixels = random.normal(0, 0.3, (3, height, width))
+    for _ in range(30):
+        top, left = random.randint(height), random.randint(width)
+        tall, wide = random.randint(4, height // 3), random.randint(4, width // 3)
+        pixels[:, top : top + tall, left : left + wide] += random.normal(0, 0.7, (3, 1, 1))
+    return (pixels * (seed > 0)).astype(np.float32)
+
+
+def feeds(case, height, width):
+    """Every feed that some release of PaddleDetection or PaddleX asks for."""
+    seeds = CASES[case]
+    scales = [1 + seed / 4 for seed in seeds]
+    return {
+        "image": np.stack([picture(seed, height, width) for seed in seeds]),
+        "im_shape": np.float32([[height, width] for _ in scales]),
+        "scale_factor": np.float32([[scale, scale] for scale in scales]),
+    }
