@@ -68,9 +68,11 @@ def run_kernel(op_name: str, operands: Mapping[str, Any], attrs: Mapping[str, An
     from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 
     try:
-        return _group_outputs(op, session.run(None, feeds))
+        results = session.run(None, feeds)
     except InvalidArgument as error:
         raise InputError(f"{op.builder_name}: {str(error).rpartition(f'{op.name}: ')[2]}") from None
+    # The runtime's int64 is C's `long long`, whose scalars are not instances of np.int64.
+    return _group_outputs(op, [array.view(array.dtype.name) for array in results])
 
 
 @lru_cache(maxsize=128)

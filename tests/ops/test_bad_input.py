@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument
+from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument, RuntimeException
 
 from ort_detops import BuildError
 from support.agreement import assert_same_bits
@@ -167,7 +167,7 @@ def test_wrong_attributes(name):
         if attr.default is None:
             wrongs.append({key: x for key, x in arguments.items() if key != attr.name})
         for wrong in wrongs:
-            with pytest.raises((InvalidArgument, Fail)) as error:
+            with pytest.raises((InvalidArgument, RuntimeException)) as error:  # The runtime picks which.
                 open_test_session(hand_made_model(name, wrong, arguments))
             assert_names(error, name, attr.name)
 

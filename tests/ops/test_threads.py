@@ -26,7 +26,8 @@ def test_one_session_serves_many_threads(name):
     first = feeds_for(name, arguments)
     # Each caller has other values, so that anything shared between runs would show.
     feeds = [
-        {key: x * (1 + k / 8) if x.dtype.kind == "f" else x for key, x in first.items()} for k in range(4)
+        {key: x * (1 + k / 8) if x.dtype.kind == "f" and x.ndim > 1 else x for key, x in first.items()}
+        for k in range(4)
     ]
 
     def results(k):
