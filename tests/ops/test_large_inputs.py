@@ -1,0 +1,118 @@
+"""Inputs at which the kernels change their method."""
+
+import numpy as np
+import pytest
+
+from support.agreement import assert_agree, assert_same_bits
+from support.definitions import define
+from support.drawing import Draw, f32
+from support.sessions import run
+
+
+def check(name, **arguments):
+    got = run(name, **arguments)
+    assert_agree(name, got, define(name, **arguments))
+    assert_same_bits(run(name, threads=3, **arguments), got)
+    return got
+
+
+def scattered(d, count):
+    """Small boxes, of which most survive."""
+    corners = np.round(d.uniform(0, 600, count, 2))
+    return np.c_[corners, corners + np.round(d.uniform(2, 25, count, 2))]
+
+
+@pytest.mark.parametrize("odd", [None, "nan", "inverted", "enormous"])
+@pytest.mark.parametrize("name", ["nms", "non_max_suppression", "multiclass_nms", "generate_proposals"])
+def test_thousands_of_survivors(name, odd):
+    d = Draw(name, 2000)
+    boxes, scores = scattered(d, 2000), d.uniform(0, 1, 1, 1, 2000)
+    if odd == "inverted":
+        boxes[50::97] = boxes[50::97, [2, 1, 0, 3]]
+    elif odd:
+        boxes[50::97, 2] = {"nan": np.nan, "enormous": 1e30}[odd]
+    arguments = {
+        "nms": {"boxes": boxes, "iou_threshold": 0.25},
+        "non_max_suppression": {
+            "boxes": boxes[None],
+            "scores": scores,
+            "max_output_boxes_per_class": np.int64([2000]),
+            "iou_threshold": f32([0.25]),
+        },
+        "multiclass_nms": {
+            "boxes": boxes[None],
+            "scores": scores,
+            "score_threshold": 0.01,
+            "nms_threshold": 0.6,
+            "nms_eta": 0.9999,
+            "normalized": False,
+        },
+        "generate_proposals": {
+            "scores": scores[None],
+            "deltas": np.zeros((1, 4, 1, 2000), f32),
+            "image_info": f32([[620, 620]]),
+            "anchors": boxes,
+            "post_nms_top_n": 1600,
+        },
+    }
+    assert len(next(iter(check(name, **arguments[name]).values()))) > 1024
+
+
+@pytest.mark.parametrize("name", ["multiclass_nms", "matrix_nms"])
+@pytest.mark.parametrize("spread", ["even", "sparse", "tied", "rising"])
+def test_eighty_classes_of_thousands_of_boxes(name, spread):
+    d = Draw(name, 3400)
+    scores = d.uniform(0, 1, 1, 80, 3400)
+    scores = {
+        "even": scores,
+        "sparse": scores**400,
+        "tied": np.round(scores * 4) / 4,
+        "rising": np.sort(scores, None).reshape(scores.shape),
+    }[spread]
+    choice = {"score_threshold": 0.01, "nms_top_k": 24, "keep_top_k": 100, "background_label": 77}
+    assert check(name, boxes=d.boxes(1, 3400), scores=scores, **choice)["counts"] == [100]
+
+
+@pytest.mark.parametrize("keep_top_k", [5, 100, -1])
+def test_nearly_all_candidates_are_suppressed(keep_top_k):
+    d = Draw("crowd", 4000)
+    boxes = f32([10, 10, 60, 60]) + d.uniform(0, 4, 1, 4000, 4)
+    scores = d.uniform(0.5, 1, 1, 3, 4000)
+    boxes[0, ::1000] += 100
+    scores[..., ::1000] -= 0.4
+    found = check("multiclass_nms", boxes=boxes, scores=scores, score_threshold=0.0, keep_top_k=keep_top_k)
+    assert found["counts"] == [5 if keep_top_k == 5 else 6]
+
+
+def test_proposals_from_a_fine_level():
+    d = Draw("proposals", 300)
+    x = d.uniform(0, 1, 1, 3, 280, 320)
+    anchors = define("anchor_generator", x=x, anchor_sizes=[32], aspect_ratios=[0.5, 1, 2], stride=[4, 4])
+    tensors = {"deltas": d.uniform(-0.3, 0.3, 1, 12, 280, 320), "image_info": f32([[1120, 1280]])}
+    check("generate_proposals", scores=x, anchors=anchors["anchors"], **tensors, pre_nms_top_n=600)
+
+
+@pytest.mark.parametrize("sampling_ratio", [0, 2])
+@pytest.mark.parametrize("rois", [2, 40])
+def test_pooling_a_large_map(rois, sampling_ratio):
+    d = Draw("large map", rois)
+    arguments = {"x": d.normal(1, 17, 100, 170), "boxes": d.boxes(rois, extent=600), "spatial_scale": 0.25}
+    arguments["boxes"][0] = -20, -20, 700, 420
+    check("roi_align", **arguments, pooled_height=7, pooled_width=7, sampling_ratio=sampling_ratio)
+    check("roi_pool", **arguments, pooled_height=2, pooled_width=3 + sampling_ratio)
+
+
+def test_pooling_a_thousand_boxes_of_many_channels():
+    d = Draw("box head", 1000)
+    x, boxes = d.normal(1, 256, 7, 9), d.boxes(1000, extent=8)
+    check("roi_align", x=x, boxes=boxes, pooled_height=2, pooled_width=2)
+
+
+def test_yolo_with_eighty_classes():
+    x = Draw("yolo", 80).normal(1, 255, 13, 19)
+    check("yolo_box", x=x, image_size=np.int32([[41, 60]]), anchors=[10, 13, 16, 30, 33, 23], class_num=80)
+
+
+def test_widening_and_narrowing_every_float16():
+    x = np.arange(2**16, dtype=np.uint16).view(np.float16).reshape(1, 1, -1)
+    check("interpolate", x=x, mode="nearest", scale=[2.0])
