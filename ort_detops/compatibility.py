@@ -8,6 +8,7 @@ import onnx
 from ort_detops.domain import DOMAIN, DOMAIN_VERSION, OPS
 from ort_detops.errors import DetopsError
 
+_IR_WITH_FUNCTIONS = 8
 _ADVICE = (
     "{op} needs the ort-detops library. Install or upgrade ort-detops, then open the model with "
     "ort_detops.open_session, or give ort_detops.get_library_path() to register_custom_ops_library. {op}"
@@ -33,9 +34,9 @@ def add_load_advice(model: onnx.ModelProto) -> None:
     for node in all_nodes(model.graph):
         if node.domain == DOMAIN:
             uses.setdefault(node.op_type, []).append(node)
-    for index in reversed(range(len(model.functions))):
-        if model.functions[index].domain == DOMAIN:
-            del model.functions[index]
+    remove_load_advice(model)
+    if uses:
+        model.ir_version = max(model.ir_version, _IR_WITH_FUNCTIONS)
     opsets = [onnx.helper.make_opsetid(DOMAIN, DOMAIN_VERSION)]
     for op, nodes in sorted(uses.items()):
         inputs = [f"in{i}" for i in range(max(len(node.input) for node in nodes))]
@@ -45,6 +46,13 @@ def add_load_advice(model: onnx.ModelProto) -> None:
         model.functions.append(
             onnx.helper.make_function(DOMAIN, op, inputs, outputs, body, opsets, attributes)
         )
+
+
+def remove_load_advice(model: onnx.ModelProto) -> None:
+    """Needed before functions are inlined, which would put the advice in the ops' place."""
+    for index in reversed(range(len(model.functions))):
+        if model.functions[index].domain == DOMAIN:
+            del model.functions[index]
 
 
 def check_ops_are_known(model: onnx.ModelProto) -> None:

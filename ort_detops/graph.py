@@ -13,6 +13,7 @@ import onnx_ir as ir
 from numpy.typing import ArrayLike, DTypeLike
 from onnx_ir.passes.common import ShapeInferencePass
 
+from ort_detops.compatibility import add_load_advice
 from ort_detops.domain import DOMAIN, DOMAIN_VERSION, OPS
 from ort_detops.errors import BuildError
 
@@ -185,6 +186,7 @@ class Graph:
         _drop_unread(proto.graph)
         if proto.ir_version < 4 and len(proto.graph.initializer):  # Until then, constants had to be inputs.
             proto.ir_version = 4
+        add_load_advice(proto)
         return proto
 
     def _claim(self, name: str) -> str:

@@ -82,6 +82,10 @@ def run(
     detector = Detector(model, device="cpu" if ray else device, threads=threads)
     shown_from = detector.recipe.threshold if threshold is None else threshold
     results = CocoResults(files, detector.recipe.labels, annotations) if coco else None
+    if results and results.unlisted:
+        terminal.note(
+            f"{annotations} has no category for {', '.join(results.unlisted)}; they won't be scored"
+        )
     job = Job((threshold or 0) if results else shown_from, shown_from, font)
     tasks = [Task(file, picture_of.get(file)) for file in files]
     outcomes = (

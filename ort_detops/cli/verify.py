@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -93,7 +93,7 @@ def verify(
                     f"Comparing {model} with {paddle} in Paddle {original.process.version}", stderr=piped
                 )
             scratch = record and stack.enter_context(replacing(record / "test_data_set_0")).parent
-            results = _trial_results(Checker(model, session, device, tolerance), files, original, scratch)
+            results = _trial_results(Checker(model, session, device, tolerance, files, original), scratch)
         for case in results:
             terminal.say(case, stderr=piped)
             cases.append(case)
@@ -114,12 +114,10 @@ def verify(
         terminal.note("no case had a detection, so this proves little; give photos that show objects")
 
 
-def _trial_results(
-    checker: Checker, photos: Sequence[Path], original: Original | None, record: Path | None
-) -> Iterator[CaseResult]:
+def _trial_results(checker: Checker, record: Path | None) -> Iterator[CaseResult]:
     from ort_detops.verify.recording import write_case
 
-    for result, case in checker.check(photos, original):
+    for result, case in checker.trials():
         if record and case:
             write_case(record, case)
         yield result

@@ -1,5 +1,6 @@
 """Detections as JSON records: ours, and COCO's."""
 
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -68,12 +69,16 @@ class CocoResults:
 
     def __init__(self, photos: Sequence[Path], labels: Sequence[str], annotations: Path | None) -> None:
         self.entries: list[dict[str, Any]] = []
+        self.unlisted: list[str] = []
+        """Labels that the annotations lack, whose detections scoring will pass over."""
         self._categories: dict[int, int] = {}
         self._images: dict[Path, int | str]
         if annotations:
             known = _read_annotations(annotations)
             self._images = _image_ids(photos, known.images, annotations)
             self._categories = _category_ids(labels, known.categories, annotations)
+            listed = {_plain(category.name) for category in known.categories} | {"background"}
+            self.unlisted = [label for label in labels if _plain(label) not in listed]
             return
         numbers = [int(photo.stem) for photo in photos if photo.stem.isdecimal()]
         ids = numbers if len(set(numbers)) == len(photos) else range(1, len(photos) + 1)
@@ -109,16 +114,21 @@ def _read_annotations(path: Path) -> _Annotations:
         raise DetopsError(f"{path} is not a COCO annotation file: {first_problem(error)}") from None
 
 
+def _plain(name: str) -> str:
+    """macOS stores an accent apart from its letter, and typed names gain spaces."""
+    return unicodedata.normalize("NFC", name).strip()
+
+
 def _image_ids(photos: Sequence[Path], images: list[_Image], source: Path) -> dict[Path, int | str]:
     """Match by file name, and among equal names by the most folders in common."""
     by_ending: dict[tuple[str, ...], list[int | str]] = {}
     for image in images:
-        parts = tuple(image.file_name.replace("\\", "/").split("/"))
+        parts = tuple(_plain(image.file_name).replace("\\", "/").split("/"))
         for start in range(len(parts)):
             by_ending.setdefault(parts[start:], []).append(image.id)
     owners: dict[int | str, Path] = {}
     for photo in photos:
-        parts = photo.absolute().parts
+        parts = tuple(map(_plain, photo.absolute().parts))
         ids = next(
             (by_ending[parts[start:]] for start in range(len(parts)) if parts[start:] in by_ending), []
         )
@@ -132,7 +142,8 @@ def _image_ids(photos: Sequence[Path], images: list[_Image], source: Path) -> di
 def _category_ids(labels: Sequence[str], categories: list[_Category], source: Path) -> dict[int, int]:
     if not labels:
         raise DetopsError(f"the model has no labels to look up in {source}: export it with --labels")
-    by_name = {category.name: category.id for category in categories}
+    by_name = {_plain(category.name): category.id for category in categories}
+    labels = [_plain(label) for label in labels]
     if not by_name.keys() & set(labels):
         raise DetopsError(f"{source} names none of the model's labels, which start {list(labels[:3])}")
     # A class that the annotations lack gets an id that they don't use, which scoring passes over.

@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ort_detops.photos.decoding import Frame, in_photo_pixels, is_table
 from ort_detops.photos.feeding import Feeder, feeds_of, takes_photos
-from ort_detops.photos.loading import Pixels
 from ort_detops.photos.preprocessing import Feed
 from ort_detops.recipe import Normalize, Recipe, Resize
 from ort_detops.running import RunError, run_by_name
@@ -20,7 +19,7 @@ from ort_detops.verify.recording import Case
 from ort_detops.verify.report import CaseResult
 from ort_detops.verify.tables import Array
 from ort_detops.verify.tracing import PaddleOp, first_difference
-from ort_detops.verify.trials import batched, trials
+from ort_detops.verify.trials import Picture, batched, blank_like, mirrored, pictures
 
 _ANY_SIZE = (320, 416)  # Multiples of every common stride.
 _UNIT_SPREAD = Normalize(mean=(128, 128, 128), std=(64, 64, 64))
@@ -35,76 +34,92 @@ class Original:
     ops: Sequence[PaddleOp]
 
 
+class Trial(NamedTuple):
+    result: CaseResult
+    case: Case | None = None
+    """What to record of it."""
+
+
 class Checker:
-    def __init__(self, model: Path, session: Any, device: Device, tolerance: Tolerance) -> None:
-        self._model, self._session, self._device, self._tolerance = model, session, device, tolerance
-        self._feeds = feeds_of(session)
-        self._recipe = Recipe.load(session.get_modelmeta().custom_metadata_map) or Recipe()
-        self._traced = False
+    """With no `original`, the model is compared with a second run of itself."""
 
-    def check(
-        self, photos: Sequence[Path], original: Original | None
-    ) -> Iterator[tuple[CaseResult, Case | None]]:
-        """Each trial's result, and what to record of it. With no `original`, the model is run twice."""
-        recipe = self._recipe
-        if recipe.steps is None and not photos:  # Generated pictures mean nothing, so any scaling will do.
-            fixed = any(
-                len(f.shape) == 4 and all(isinstance(n, int) for n in f.shape[1:]) for f in self._feeds
-            )
-            recipe = Recipe(steps=(_UNIT_SPREAD,) if fixed else (Resize(size=_ANY_SIZE), _UNIT_SPREAD))
-        feeder, inside = Feeder(self._feeds, recipe), takes_photos(self._feeds)
-        paddle_feeder = Feeder(original.feeds, recipe) if original and inside else None
-        for name, pictures in trials(photos, batches=not inside):
-            inputs = batched([feeder(pixels)[0] for pixels in pictures])
-            if original is None:
-                yield self._alone(name, inputs, pictures)
-            else:
-                paddle_feeds, frame = paddle_feeder(pictures[0]) if paddle_feeder else (inputs, None)
-                yield self._beside(original, name, inputs, paddle_feeds, frame)
-
-    def _alone(
-        self, name: str, inputs: dict[str, Array], pictures: list[Pixels]
-    ) -> tuple[CaseResult, Case | None]:
-        try:
-            first, second = (run_by_name(self._session, inputs) for _ in range(2))
-        except RunError as error:
-            if len(pictures) > 1:  # Some detectors take one image, in Paddle too.
-                return CaseResult(name, None, f"the model can't run it: {error}"), None
-            return CaseResult(name, Comparison(problems=(f"the model failed: {error}",))), None
-        return CaseResult(name, compare(second, first, self._tolerance)), Case(name, inputs, first)
-
-    def _beside(
+    def __init__(
         self,
-        original: Original,
-        name: str,
-        inputs: dict[str, Array],
-        paddle_feeds: dict[str, Array],
-        frame: Frame | None,
-    ) -> tuple[CaseResult, Case | None]:
+        model: Path,
+        session: Any,
+        device: Device,
+        tolerance: Tolerance,
+        photos: Sequence[Path],
+        original: Original | None,
+    ) -> None:
+        self._model, self._session, self._device, self._tolerance = model, session, device, tolerance
+        self._photos, self._original, self._traced = photos, original, False
+        feeds = feeds_of(session)
+        recipe = Recipe.load(session.get_modelmeta().custom_metadata_map) or Recipe()
+        if recipe.steps is None and not photos:  # Generated pictures mean nothing, so any scaling will do.
+            fixed = any(len(f.shape) == 4 and all(isinstance(n, int) for n in f.shape[1:]) for f in feeds)
+            recipe = Recipe(steps=(_UNIT_SPREAD,) if fixed else (Resize(size=_ANY_SIZE), _UNIT_SPREAD))
+        self._feeder, self._takes_photos = Feeder(feeds, recipe), takes_photos(feeds)
+        self._paddle_feeder = Feeder(original.feeds, recipe) if original and self._takes_photos else None
+
+    def trials(self) -> Iterator[Trial]:
+        """Each picture, a blank one, and two batches."""
+        earliest: list[Picture] = []
+        for picture in pictures(self._photos):
+            earliest = [*earliest, picture][:2]
+            yield self._try(picture)
+        first, second = earliest if len(earliest) == 2 else (earliest[0], mirrored(earliest[0]))
+        blank = blank_like(first, grain=False)
+        result, case = self._try(blank, trace=False)
+        found = result.comparison
+        if found is not None and (found.matched or found.tied or (found.missing and found.extra)):
+            # All places score alike, and neither Paddle nor a device promises which of them survive.
+            yield Trial(
+                result if found else CaseResult(result.name, None, "its boxes tie, so grain is added")
+            )
+            blank = blank_like(first, grain=True)
+            result, case = self._try(blank)
+        yield Trial(result, case)
+        if not self._takes_photos:
+            yield self._try(first, second)
+            yield self._try(blank, first)
+
+    def _try(self, *batch: Picture, trace: bool = True) -> Trial:
+        name = "batch of " * (len(batch) > 1) + " and ".join(picture.name for picture in batch)
+        inputs = batched([self._feeder(picture.pixels)[0] for picture in batch])
         try:
-            fetches = original.process.fetches(paddle_feeds)
-        except PaddleError as error:
-            return CaseResult(name, None, f"Paddle itself can't run it: {error}"), None
-        try:
+            if self._original:
+                feeds, frame = self._paddle_feeder(batch[0].pixels) if self._paddle_feeder else (inputs, None)
+                fetches = self._original.process.fetches(feeds)
             got = run_by_name(self._session, inputs)
+        except PaddleError as error:
+            return Trial(CaseResult(name, None, f"Paddle itself can't run it: {error}"))
         except RunError as error:
-            return CaseResult(name, Comparison(problems=(f"the model failed: {error}",))), None
-        if len(got) < len(fetches):
+            if not self._original and len(batch) > 1:  # Some detectors take one image, in Paddle too.
+                return Trial(CaseResult(name, None, f"the model can't run it: {error}"))
+            return Trial(CaseResult(name, Comparison(problems=(f"the model failed: {error}",))))
+        if not self._original:
+            expected = run_by_name(self._session, inputs)
+        elif len(got) >= len(fetches):
+            expected = _as_outputs(fetches, got, frame)
+        else:
             problem = f"the model has {len(got)} outputs, but Paddle's has {len(fetches)}"
-            return CaseResult(name, Comparison(problems=(problem,))), None
-        expected = _as_outputs(fetches, got, frame)
+            return Trial(CaseResult(name, Comparison(problems=(problem,))))
         result = CaseResult(name, compare(got, expected, self._tolerance))
-        if not result.comparison and not self._traced:
+        if self._original and trace and not result.comparison and not self._traced:
             self._traced = True  # It takes long, and later failures mostly have the same cause.
-            try:
-                found = first_difference(
-                    self._model, self._device, inputs, original.process, paddle_feeds, original.ops
-                )
-                note = "" if found else "no tensor on the way differs by more than rounding"
-                result = replace(result, first_difference=found, note=note)
-            except (PaddleError, RunError) as error:
-                result = replace(result, note=f"the tensors on the way can't be compared: {error}")
-        return result, Case(name, inputs, expected)
+            result = self._with_cause(result, self._original, inputs, feeds)
+        return Trial(result, Case(name, inputs, expected))
+
+    def _with_cause(
+        self, result: CaseResult, original: Original, inputs: dict[str, Array], feeds: dict[str, Array]
+    ) -> CaseResult:
+        try:
+            found = first_difference(self._model, self._device, inputs, original.process, feeds, original.ops)
+        except (PaddleError, RunError) as error:
+            return replace(result, note=f"the tensors on the way can't be compared: {error}")
+        note = "" if found else "no tensor on the way differs by more than rounding"
+        return replace(result, first_difference=found, note=note)
 
 
 def _as_outputs(

@@ -1,7 +1,8 @@
-"""What a model is tried on: photos or drawn pictures, alone, in a batch, and beside a blank one."""
+"""What a model is tried on: photos, drawn pictures and blank ones."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,22 +11,28 @@ from ort_detops.verify.tables import Array
 
 _DRAWN_SIZES = ((480, 640), (500, 375))
 _SHAPES = 60
+_GRAIN = 48  # Grey levels.
 
 
-def trials(photos: Sequence[Path], *, batches: bool) -> Iterator[tuple[str, list[Pixels]]]:
-    """Each trial's name and pictures."""
-    pictures = ((str(photo), load_photo(photo)) for photo in photos) if photos else _drawn()
-    first: list[tuple[str, Pixels]] = []
-    for name, pixels in pictures:
-        first = [*first, (name, pixels)][:2]
-        yield name, [pixels]
-    (name, pixels), *others = first
-    blank = np.zeros_like(pixels)
-    yield "blank", [blank]
-    if batches:
-        second_name, second = others[0] if others else ("its mirror image", pixels[:, ::-1].copy())
-        yield f"batch of {name} and {second_name}", [pixels, second]
-        yield f"batch of blank and {name}", [blank, pixels]
+class Picture(NamedTuple):
+    name: str
+    pixels: Pixels
+
+
+def pictures(photos: Sequence[Path]) -> Iterator[Picture]:
+    return (Picture(str(photo), load_photo(photo)) for photo in photos) if photos else _drawn()
+
+
+def blank_like(picture: Picture, *, grain: bool) -> Picture:
+    if not grain:
+        return Picture("blank", np.zeros_like(picture.pixels))
+    return Picture(
+        "grainy blank", np.random.default_rng(0).integers(0, _GRAIN, picture.pixels.shape, np.uint8)
+    )
+
+
+def mirrored(picture: Picture) -> Picture:
+    return Picture("its mirror image", picture.pixels[:, ::-1].copy())
 
 
 def batched(singles: Sequence[dict[str, Array]]) -> dict[str, Array]:
@@ -40,7 +47,7 @@ def batched(singles: Sequence[dict[str, Array]]) -> dict[str, Array]:
     return batch
 
 
-def _drawn() -> Iterator[tuple[str, Pixels]]:
+def _drawn() -> Iterator[Picture]:
     """Coloured ellipses under noise, which leaves no two places with equal scores."""
     random = np.random.default_rng(0)
     for number, (height, width) in enumerate(_DRAWN_SIZES, 1):
@@ -48,7 +55,5 @@ def _drawn() -> Iterator[tuple[str, Pixels]]:
         picture = np.full((height, width, 3), 128.0)
         for y, x, dy, dx in random.uniform((0, 0, 0.02, 0.02), (1, 1, 0.25, 0.25), (_SHAPES, 4)):
             picture[((ys - y) / dy) ** 2 + ((xs - x) / dx) ** 2 < 1] = random.uniform(30, 225, 3)
-        yield (
-            f"generated picture {number}",
-            (picture + random.uniform(-30, 30, picture.shape)).astype(np.uint8),
-        )
+        picture += random.uniform(-30, 30, picture.shape)
+        yield Picture(f"generated picture {number}", picture.astype(np.uint8))

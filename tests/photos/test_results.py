@@ -86,3 +86,11 @@ def test_ids_from_annotations(annotations):
 def test_ids_are_never_guessed(annotations, photos, labels, message):
     with pytest.raises(DetopsError, match=message):
         ids(photos, labels, 0, annotations)
+
+
+def test_names_match_despite_spaces_and_split_accents_and_others_are_listed(tmp_path):
+    path = tmp_path / "typed.json"
+    image, category = {"id": 7, "file_name": "cafe\u0301.jpg"}, {"id": 3, "name": " kite "}
+    path.write_text(json.dumps({"images": [image], "categories": [category]}))
+    assert ids(["caf\u00e9.jpg"], ["kite"], 0, path) == [(7, 3)]
+    assert CocoResults([], ["background", "kite", "boat"], path).unlisted == ["boat"]
