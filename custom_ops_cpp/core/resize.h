@@ -27,16 +27,15 @@ struct ResizeAxis {
     } else if (taps == 2) {
       weights[0] = 1 - f, weights[1] = f;
     } else {
-      weights[0] = Far(f + 1), weights[1] = Near(f), weights[2] = Near(1 - f), weights[3] = Far(1 - f + 1);
+      weights[0] = Far(f), weights[1] = Near(f), weights[2] = Near(1 - f), weights[3] = Far(1 - f);
     }
   }
 
  private:
   static constexpr float kKeys = -0.75f;
   DETOPS_INLINE static float Near(float x) { return ((kKeys + 2) * x - (kKeys + 3)) * x * x + 1; }
-  DETOPS_INLINE static float Far(float x) {
-    return ((kKeys * x - 5 * kKeys) * x + 8 * kKeys) * x - 4 * kKeys;
-  }
+  // At a distance of 1 + x. Multiplied out, its terms would cancel.
+  DETOPS_INLINE static float Far(float x) { return kKeys * x * (1 - x) * (1 - x); }
 };
 
 // The input as [planes, spatial axes..., depth].
