@@ -26,10 +26,14 @@ struct AlignAxis {
     return {start, bin, sampling_ratio > 0 ? sampling_ratio : static_cast<int>(adaptive)};
   }
 
+  DETOPS_INLINE float PositionOf(int bin_index, int sample) const {
+    const float within = (static_cast<float>(sample) + 0.5f) / static_cast<float>(samples);
+    return start + bin * (static_cast<float>(bin_index) + within);
+  }
+
   // False if the sample lies outside the `size` cells of the map.
   DETOPS_INLINE bool Locate(int bin_index, int sample, int size, Between& at) const {
-    const float within = (static_cast<float>(sample) + 0.5f) / static_cast<float>(samples);
-    const float position = start + bin * (static_cast<float>(bin_index) + within);
+    const float position = PositionOf(bin_index, sample);
     if (!(position >= -1 && position <= static_cast<float>(size)) || size == 0) return false;
     const float inside = Max(position, 0.0f);
     const int64_t low = static_cast<int64_t>(inside);
