@@ -24,7 +24,7 @@ DETOPS_INLINE T SignedArea(const BoxOf<T>& box, float offset) {
 // 0 for an inverted box.
 template <class T>
 DETOPS_INLINE T Area(const BoxOf<T>& box, float offset) {
-  return (box.x2 < box.x1) | (box.y2 < box.y1) ? T{} : SignedArea(box, offset);
+  return ((box.x2 < box.x1) | (box.y2 < box.y1)) ? T{} : SignedArea(box, offset);
 }
 
 template <class T>
