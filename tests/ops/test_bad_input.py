@@ -30,6 +30,13 @@ def assert_names(error, name, *words):
         assert re.search(rf"(?<![\w-]){word}(?!\w)", cause), f"{word} is not in: {cause}"
 
 
+def refusal(name, arguments, like=None):
+    session = open_test_session(hand_made_model(name, arguments, like or arguments))
+    with pytest.raises(InvalidArgument) as error:
+        session.run(None, feeds_for(name, arguments))
+    return error
+
+
 class Trial:
     """A session, which must go on giving its first results whatever it is fed in between."""
 
@@ -69,7 +76,10 @@ def feed_name(arguments, key):
     return f"{key}.0" if isinstance(arguments[key], list) else key
 
 
-@pytest.mark.parametrize(("name", "key"), inputs_named("counts", "negative_counts"))
+COUNTS = inputs_named("counts", "negative_counts")
+
+
+@pytest.mark.parametrize(("name", "key"), COUNTS)
 def test_wrong_counts(name, key):
     arguments = case_with(name, key)
     trial, feed = Trial(name, arguments), feed_name(arguments, key)
@@ -84,21 +94,20 @@ def test_wrong_counts(name, key):
         trial.refuses({feed: np.int64(counts)}, key, shown)
 
 
+ONLY_COUNTS_GIVE_THE_BATCH = (
+    "bipartite_match",
+    "collect_fpn_proposals",
+    "distribute_fpn_proposals",
+    "multiclass_nms",
+)
+
+
 @pytest.mark.parametrize(
-    ("name", "key"),
-    [
-        x
-        for x in inputs_named("counts", "negative_counts")
-        if x[0]
-        not in ("bipartite_match", "collect_fpn_proposals", "distribute_fpn_proposals", "multiclass_nms")
-    ],
+    ("name", "key"), [pair for pair in COUNTS if pair[0] not in ONLY_COUNTS_GIVE_THE_BATCH]
 )
 def test_several_images_need_counts(name, key):
     arguments = case_with(name, key)
-    lacking = {k: x for k, x in arguments.items() if k != key}
-    with pytest.raises(InvalidArgument) as error:
-        open_test_session(hand_made_model(name, lacking, arguments)).run(None, feeds_for(name, lacking))
-    assert_names(error, name, key)
+    assert_names(refusal(name, arguments | {key: None}, like=arguments), name, key)
 
 
 @pytest.mark.parametrize(
@@ -148,8 +157,8 @@ def test_wrong_types(name):
 
 def wrong_values(attr):
     if isinstance(attr.kind, tuple):
-        return ["wrong"]
-    values = {bool: [], int: [2**40], float: [np.nan, np.inf]}[attr.kind]
+        return ["wrong", 1]
+    values = {bool: [2], int: [2**40, 1.0], float: [np.nan, np.inf]}[attr.kind]
     values += [
         attr.kind(bound + step) for bound, step in [(attr.min, -1), (attr.max, 1)] if bound is not None
     ]
@@ -170,6 +179,34 @@ def test_wrong_attributes(name):
             with pytest.raises((InvalidArgument, RuntimeException)) as error:  # The runtime picks which.
                 open_test_session(hand_made_model(name, wrong, arguments))
             assert_names(error, name, attr.name)
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "wrong", "named"),
+    [
+        ("box_coder", "prior_variances", {"variance": [1.0] * 4}, "prior_variances"),
+        ("decode_nms", "deltas", {"variance": [1.0] * 3}, "variance"),
+        ("deformable_conv", "x", {"deformable_groups": 1009}, "deformable_groups"),
+        ("density_prior_box", "x", {"densities": [1] * 9}, "densities"),
+        ("distribute_fpn_proposals", "boxes", {"min_level": 60}, "min_level"),
+        ("generate_proposals", "scores", {"padded": True, "post_nms_top_n": 0}, "padded"),
+        ("interpolate", "x", {"size": [1] * 4}, "size"),
+        ("interpolate", "x", {"scale": [1.0] * 4}, "scale"),
+        ("interpolate", "x", {"scale": [1e-9], "size_tensor": None, "scale_tensor": None}, "scale"),
+        ("interpolate", "x", {"size": [], "scale": [], "size_tensor": None, "scale_tensor": None}, "size"),
+        ("matrix_nms", "boxes", {"padded": True, "keep_top_k": -1}, "keep_top_k"),
+        ("mine_hard_examples", "cls_loss", {"mining_type": "hard_example", "sample_size": 0}, "sample_size"),
+        ("multi_level_roi_align", "maps", {"spatial_scales": [1.0] * 9}, "spatial_scales"),
+        ("multiclass_nms", "boxes", {"padded": True, "keep_top_k": -1}, "keep_top_k"),
+        ("prior_box", "x", {"max_sizes": [1.0] * 9}, "max_sizes"),
+        ("roi_align", "batch_indices", {"counts": np.int32([7, 0])}, "batch_indices"),
+        ("target_assign", "negative_counts", {"negatives": None}, "negatives"),
+        ("yolo_box", "x", {"anchors": [1, 2, 3]}, "anchors"),
+    ],
+)
+def test_arguments_that_contradict_each_other(name, key, wrong, named):
+    arguments = case_with(name, key)
+    assert_names(refusal(name, arguments | wrong, like=arguments), name, named)
 
 
 def zeros(*shape):
@@ -210,13 +247,6 @@ TOO_LARGE = {
     "roi_pool": {"x": zeros(1, 1, 1, 1), **LARGEST_GRID},
     "target_assign": {"x": zeros(0, 1, 2**30), "match_indices": np.full((1, 2), -1)},
 }
-
-
-def refusal(name, arguments):
-    session = open_test_session(hand_made_model(name, arguments, arguments))
-    with pytest.raises(InvalidArgument) as error:
-        session.run(None, feeds_for(name, arguments))
-    return error
 
 
 @pytest.mark.parametrize("name", TOO_LARGE)
