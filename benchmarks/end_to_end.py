@@ -106,7 +106,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", default=list(MODELS))
     parser.add_argument("--paddle", required=True, help="a Python with paddlepaddle 2.6 and paddle2onnx")
     parser.add_argument("--openvino", required=True, help="a Python with openvino")
-    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--threads", type=int, nargs="+", default=[1])
     options = parser.parse_intermixed_args()
     engines = "ort-detops | Paddle Inference | OpenVINO | paddle2onnx"
     print(f"| Model | Input | Threads | {engines} | Detection ops | Conv and MatMul |")

@@ -90,6 +90,9 @@ def _replace(node: ir.Node, values: Sequence[Value], draft: Graph) -> None:
     added = list(draft.body)
     for each in added:
         draft.body.remove(each)
+        for value in each.outputs:
+            if value.type is None:  # As after an op of an unknown domain. ONNX can't store a shape alone.
+                value.shape = None
     if (main := values[0].producer()) in added:
         main.name = node.name or main.name
     home.insert_before(node, added)

@@ -57,9 +57,12 @@ def scattered_roi_align(g: Graph, node: ir.Node) -> list[Value] | None:
         raise Leave("the levels pick from different lists of boxes")
 
     first = levels[0]
-    if not (routing := _torchvision_routing([level.mask for level in levels], first.boxes)):
+    if not (found := _torchvision_routing([level.mask for level in levels], first.boxes)):
         raise Leave("the levels are not chosen by torchvision's formula")
-    boxes = _taken(g, first.boxes, operand(first.pool, 1).dtype)
+    areas, routing = found
+    # A negative area has no level, so its grid stays zero. So does that of a NaN box in the fused op.
+    is_inverted = g.op("Unsqueeze", g.op("Less", areas, 0.0), axes=[1])
+    boxes = g.op("Where", is_inverted, math.nan, _taken(g, first.boxes, operand(first.pool, 1).dtype))
     if isinstance(first.images, Columns):
         images = g.op("Reshape", _taken(g, first.images, ir.DataType.INT64), [-1])
     else:
@@ -130,8 +133,8 @@ def _taken(g: Graph, columns: Columns, dtype: ir.DataType | None) -> Value:
     return value if dtype in (None, value.dtype) else g.op("Cast", value, to=dtype)
 
 
-def _torchvision_routing(masks: list[Value], boxes: Columns) -> dict[str, Any] | None:
-    """The fused op's attributes, if it would work out the same levels by itself."""
+def _torchvision_routing(masks: list[Value], boxes: Columns) -> tuple[Value, dict[str, Any]] | None:
+    """The boxes' areas and the fused op's attributes, if it would work out the same levels by itself."""
     found = match(*((Call("Equal", Named("levels"), level), mask) for level, mask in enumerate(masks)))
     if found is None:
         return None
@@ -140,13 +143,13 @@ def _torchvision_routing(masks: list[Value], boxes: Columns) -> dict[str, Any] |
     clipped: Formula = Call("Clip", floor, Number("min_level"), Number("max_level"))
     if not (found := match((Call("Cast", clipped) - Number("min_level"), found["levels"]))):
         return None
-    if not _is_area(found.pop("area"), boxes):
+    if not _is_area(areas := found.pop("area"), boxes):
         return None
     numbers = {name: scalar(value) or 0.0 for name, value in found.items()}
     low, high, middle = numbers["min_level"], numbers["max_level"], numbers["refer_level"]
     if high - low + 1 != len(masks) or not middle.is_integer():
         return None
-    return {
+    return areas, {
         "level_formula": "torchvision",
         "min_level": int(low),
         "refer_level": int(middle),

@@ -115,6 +115,15 @@ def test_inside_an_if_inside_a_loop(optimized):
     assert_same_answers(new, old, pooling_feeds())
 
 
+def test_after_an_op_whose_types_are_unknown(optimized, caplog):
+    old = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["ai.onnx" : 16, "com.microsoft" : 1]>
+        m (float[N,C,H,W] x, float[R,4] boxes, int64[R] images) => (float[R,C,1,1] y)
+        { a = com.microsoft.Gelu(x) b = RoiAlign(a, boxes, images) y = Neg(b) }""")
+    new = optimized(old).model
+    assert (our_ops(new), caplog.messages) == ({"RoiAlign": 1}, [])
+    assert_same_answers(new, old, pooling_feeds())
+
+
 def test_inside_a_function(optimized):
     old = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["" : 16, "local" : 1]>
         m (float[N,C,H,W] x, float[R,4] boxes, int64[R] images) => (float[R,C,3,1] y)

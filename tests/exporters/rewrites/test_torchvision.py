@@ -42,11 +42,12 @@ def test_same_results_as_pytorch(optimized, name, wanted):
     assert again.model == new
 
 
-def test_boxes_on_the_borders_between_levels(optimized):
+def test_inverted_boxes_and_those_on_the_borders_between_levels(optimized):
     old, feeds, _ = load("dynamo/pooling")
     sides = np.array([112, 224, 448])[:, None] * [0.999, 0.99999, 1, 1.00001, 1.001]
     feeds["boxes"][0, :, :2] = 0
     feeds["boxes"][0, :, 2:] = np.array([*sides.flat, 0, 1e-3, 1, 640, 5000])[:, None]
+    feeds["boxes"][1, :3] = [[300, 10, 100, 200], [10, 300, 200, 100], [300, 300, 10, 10]]
     assert_same_answers(optimized(old).model, old, feeds, atol=1e-4)
 
 

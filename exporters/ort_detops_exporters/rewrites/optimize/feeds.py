@@ -58,7 +58,7 @@ def _guessed_shape(value: ir.Value, named: dict[str, int]) -> list[int]:
     elif len(dims) == 3:
         guesses = [3, _SIDE, _SIDE] if _slot(value) is None else [1, _ROWS, _ROWS]
     else:
-        is_list_of_boxes = dims[1:] in ([4], [5]) or _slot(value) == ("RoiAlign", 2)
+        is_list_of_boxes = dims[1:] in ([4], [5]) or _slot(value) in (("RoiAlign", 2), ("RoiAlign", 3))
         guesses = [_ROWS if is_list_of_boxes else 1, 2][: len(dims)] + [1] * (len(dims) - 2)
     return [
         (dim if dim >= 0 else guess)

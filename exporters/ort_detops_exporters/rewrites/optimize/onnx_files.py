@@ -37,6 +37,9 @@ def load(path: Path) -> Loaded:
         model = onnx.load(path, format="protobuf", load_external_data=False)
         if not model.graph.output or not model.opset_import:
             raise ValueError("it has no graph")
+        for each in model.opset_import:
+            if each.domain == "ai.onnx":  # The default domain's other name.
+                each.domain = ""
         outside = filter(uses_external_data, initializers(model.graph))
         data_files = {path.parent / ExternalDataInfo(tensor).location for tensor in outside}
         onnx.load_external_data_for_model(model, str(path.parent))
