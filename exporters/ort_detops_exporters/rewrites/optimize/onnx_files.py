@@ -1,7 +1,7 @@
 """Reading and writing other people's ONNX files."""
 
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -9,10 +9,12 @@ from typing import NamedTuple
 import onnx
 import onnx.inliner
 import onnx.version_converter
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, EncodeError
 from onnx.external_data_helper import ExternalDataInfo, set_external_data, uses_external_data
 from onnx_ir.serde import SerdeError
 
+from ort_detops.compatibility import all_nodes
+from ort_detops.domain import DOMAIN
 from ort_detops.graph import Graph
 
 from ...errors import ModelFileError
@@ -20,7 +22,6 @@ from ...finishing import initializers
 from .. import STANDARD_OPS
 
 _EXTERNAL_FROM = 1024  # Bytes. Smaller tensors may be shapes, which must stay in the graph.
-_LAST_POOLING_OPSET = 21
 
 
 class Loaded(NamedTuple):
@@ -35,11 +36,11 @@ def load(path: Path) -> Loaded:
         raise ModelFileError(f"{path} is not a file.")
     try:
         model = onnx.load(path, format="protobuf", load_external_data=False)
-        if not model.graph.output or not model.opset_import:
-            raise ValueError("it has no graph")
         for each in model.opset_import:
             if each.domain == "ai.onnx":  # The default domain's other name.
                 each.domain = ""
+        if not model.graph.output or all(each.domain for each in model.opset_import):
+            raise ValueError("it has no graph of standard ops")
         outside = filter(uses_external_data, initializers(model.graph))
         data_files = {path.parent / ExternalDataInfo(tensor).location for tensor in outside}
         onnx.load_external_data_for_model(model, str(path.parent))
@@ -50,10 +51,8 @@ def load(path: Path) -> Loaded:
 
 def graph_of(model: onnx.ModelProto, path: Path) -> Graph:
     """The model, ready for the rules."""
-    kinds = {kind for each in STANDARD_OPS for kind in each.kinds}
     try:
-        if any(node.op_type in kinds for function in model.functions for node in _all_nodes(function.node)):
-            model = onnx.inliner.inline_local_functions(model)
+        model = _inlined(model)
         _check_nodes(model)
         g = Graph.from_model(model)
     except (SerdeError, ValueError, onnx.checker.ValidationError) as error:
@@ -69,35 +68,34 @@ def _check_nodes(model: onnx.ModelProto) -> None:
     context = onnx.checker.C.CheckerContext()
     context.ir_version = model.ir_version
     context.opset_imports = {each.domain: each.version for each in model.opset_import}
-    for node in _all_nodes(model.graph.node):
+    for node in all_nodes(model.graph):
         is_standard = not node.domain and onnx.defs.has(node.op_type, context.opset_imports.get("", 0))
         if is_standard and not any(each.HasField("g") for each in node.attribute):
             onnx.checker.check_node(node, context)
 
 
-def _all_nodes(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
-    for node in nodes:
-        yield node
-        for attribute in node.attribute:
-            yield from _all_nodes(attribute.g.node)
+def _inlined(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Without functions, if they hold an op to replace. Those of our domain only hold advice, and stay."""
+    kinds = {kind for each in STANDARD_OPS for kind in each.kinds}
+    bodies = (onnx.GraphProto(node=function.node) for function in model.functions)
+    if not any(node.op_type in kinds and not node.domain for body in bodies for node in all_nodes(body)):
+        return model
+    ours = [(function.domain, function.name) for function in model.functions if function.domain == DOMAIN]
+    return onnx.inliner.inline_selected_functions(model, ours, exclude=True)
 
 
 @contextmanager
-def runnable(path: Path) -> Iterator[Path]:
-    """The model, or a copy in an older opset: ONNX Runtime lacks its pooling ops from opset 22 on."""
-    model = onnx.load(path, format="protobuf", load_external_data=False)
-    is_late = any(not each.domain and each.version > _LAST_POOLING_OPSET for each in model.opset_import)
-    nodes = [*model.graph.node, *(node for function in model.functions for node in function.node)]
-    if not is_late or not any(
-        n.op_type in ("MaxRoiPool", "RoiAlign") and not n.domain for n in _all_nodes(nodes)
+def in_opset(path: Path, opset: int) -> Iterator[Path]:
+    """A temporary copy of the model in another opset, or the model itself if it can't be converted."""
+    try:
+        model = onnx.version_converter.convert_version(_inlined(load(path).model), opset)
+    except (
+        EncodeError,
+        RuntimeError,
+        onnx.version_converter.ConvertError,
+        onnx.shape_inference.InferenceError,
     ):
         yield path
-        return
-    model = onnx.inliner.inline_local_functions(load(path).model)
-    try:
-        model = onnx.version_converter.convert_version(model, _LAST_POOLING_OPSET)
-    except (RuntimeError, onnx.version_converter.ConvertError, onnx.shape_inference.InferenceError):
-        yield path  # The runtime will say what it lacks.
         return
     with tempfile.TemporaryDirectory() as folder:
         save(model, Path(folder, path.name), external=False)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -15,11 +16,15 @@ from ort_detops.verify import Comparison, compare
 
 from ...folding import Array
 from .. import FUSIONS, STANDARD_OPS
+from ..matching import kind
 from ..rule import Outcome, apply
 from . import onnx_files
 from .feeds import make_feeds
 from .trial import RunError, try_model
 from .yolo import Head, YoloNms, append_nms
+
+_POOLING = ("MaxRoiPool", "RoiAlign")
+_LAST_POOLING_OPSET = 21  # The next adds only bfloat16 to them, but ONNX Runtime has no kernel for it.
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,8 @@ def optimize_onnx(
         raise DetopsError(f"Writing {destination} would overwrite {clash}, which is part of the input.")
 
     g = onnx_files.graph_of(model, source)
+    is_too_new = g.opset > _LAST_POOLING_OPSET and any(kind(node) in _POOLING for node in g.body.all_nodes())
+    runnable = onnx_files.in_opset(source, _LAST_POOLING_OPSET) if is_too_new else nullcontext(source)
     outcomes, head = apply(g, [*STANDARD_OPS, *FUSIONS]), None
     if add_nms:
         head, outcome = append_nms(g, add_nms)
@@ -82,7 +89,8 @@ def optimize_onnx(
         if check and result.changed:
             feeds = make_feeds(g.body, {} if inputs is None else inputs, shapes or {})
             del g, model  # Leave their memory to the runtime.
-            result = replace(result, check=_checked(source, scratch, feeds, head, device, threads))
+            with runnable as old:
+                result = replace(result, check=_checked(old, scratch, feeds, head, device, threads))
     return result
 
 
@@ -105,12 +113,11 @@ def _checked(
 ) -> Check:
     shapes = {name: array.shape for name, array in feeds.items()}
     try:
-        with onnx_files.runnable(old) as path:
-            expected, before = try_model(path, feeds, device, threads)
+        expected, before = try_model(old, feeds, device, threads)
     except RunError as error:
         listed = ", ".join(f"{name} {list(shape)}" for name, shape in shapes.items())
         raise DetopsError(
-            f"{old} does not run on {listed or 'no inputs'}, so nothing was written. Give inputs that "
+            f"{old.name} does not run on {listed or 'no inputs'}, so nothing was written. Give inputs that "
             f"suit it with --input or --shape, or skip the check with --no-check. ONNX Runtime says: {error}"
         ) from None
     expected = head.expected(expected) if head else expected

@@ -1,6 +1,5 @@
 """Runs a model file, to see its answers and its speed."""
 
-import statistics
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,7 +19,7 @@ _MOST_RUNS = 20
 def try_model(
     path: Path, feeds: Mapping[str, Array], device: Literal["cpu", "cuda"], threads: int | None
 ) -> tuple[dict[str, Array], float]:
-    """The outputs, and the median seconds of the runs after the first."""
+    """The outputs, and the seconds of the fastest run. The first two runs are slowed by planning memory."""
     try:
         import onnxruntime
     except ModuleNotFoundError:
@@ -36,12 +35,12 @@ def try_model(
     except Exception as error:  # The runtime's exceptions have no other common base.
         raise RunError(str(error).strip()) from None
     times: list[float] = []
-    while sum(times) < _TIMING_SECONDS and len(times) < _MOST_RUNS:
+    while len(times) < 2 or (sum(times) < _TIMING_SECONDS and len(times) < _MOST_RUNS):
         start = time.perf_counter()
         session.run(None, feeds)
         times.append(time.perf_counter() - start)
     outputs = {item.name: result for item, result in zip(session.get_outputs(), results, strict=True)}
-    return _flattened(outputs), statistics.median(times)
+    return _flattened(outputs), min(times)
 
 
 class RunError(Exception):
