@@ -60,6 +60,8 @@ add_library(ort_detops SHARED
   custom_ops_cpp/ort/cpu_kernels.cpp custom_ops_cpp/ort/custom_op.cpp custom_ops_cpp/ort/library.cpp)
 target_link_libraries(ort_detops PRIVATE detops_cpu onnxruntime_headers)
 
+include(cmake/Cuda.cmake)
+
 if(ORT_DETOPS_FUZZ)
   add_subdirectory(tests/fuzz)
 endif()

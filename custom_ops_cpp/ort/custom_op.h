@@ -58,5 +58,9 @@ class CustomOp final : public OrtCustomOp {
 };
 
 std::vector<KernelDefinition> CpuKernels();
+std::vector<KernelDefinition> CudaKernels();
+
+// Why the CUDA kernels can't run on the current device; null if they can.
+const char* CudaProblem();
 
 }  // namespace detops::ort

@@ -14,6 +14,7 @@ class Domain {
  public:
   Domain() {
     for (const KernelDefinition& kernel : CpuKernels()) Add(kernel);
+    for (const KernelDefinition& kernel : CudaKernels()) Add(kernel);
     Check(Api().CreateCustomOpDomain("ai.detops", &domain_));
     for (const CustomOp& op : ops_) Check(Api().CustomOpDomain_Add(domain_, &op));
   }
@@ -47,4 +48,9 @@ extern "C" __attribute__((visibility("default"))) OrtStatus* RegisterCustomOps(O
     static const Domain domain;
     Check(Api().AddCustomOpDomain(options, domain.get()));
   });
+}
+
+// For `open_session`, to fail early and clearly.
+extern "C" __attribute__((visibility("default"))) const char* OrtDetopsCudaProblem() {
+  return detops::ort::CudaProblem();
 }

@@ -1,0 +1,175 @@
+// DeformableConv, as a matrix product whose samples are never stored.
+//
+// A block takes kPositions output positions and kFilters filters. For one tap and kDepth channels at a time, it
+// puts their samples and weights into shared memory, and each thread multiplies a patch of them in registers.
+#include "core/bins.h"
+#include "cuda/execute.h"
+#include "cuda/launch.cuh"
+
+namespace detops::cuda {
+namespace {
+
+constexpr int kPositions = 64, kFilters = 128, kDepth = 16;
+constexpr int kPatchPositions = 4, kPatchFilters = 8;
+static_assert(kPositions / kPatchPositions * (kFilters / kPatchFilters) == kThreads);
+
+struct Panels {
+  alignas(16) float samples[kDepth][kPositions];
+  alignas(16) float weights[kDepth][kFilters];
+};
+
+// The cells of a bilinear sample; -1 for those outside the map.
+struct Corners {
+  int cells[4] = {-1, -1, -1, -1};
+  float weights[4] = {};
+};
+
+struct ConvAxis {
+  int in, out, kernel, stride, padding, dilation;
+
+  __device__ float PositionOf(int index, int tap) const {
+    return static_cast<float>(int64_t{index} * stride + int64_t{tap} * dilation - padding);
+  }
+};
+
+struct Convolution {
+  Floats input, offset, mask, bias;
+  const float* weights;  // [taps, channels of a group, filters]
+  FloatOutput out;
+  ConvAxis y, x;
+  int images, channels, filters, groups, offset_groups;
+
+  __host__ __device__ int taps() const { return y.kernel * x.kernel; }
+  __host__ __device__ int positions() const { return y.out * x.out; }
+  __host__ __device__ int group_channels() const { return channels / groups; }
+  __host__ __device__ int group_filters() const { return filters / groups; }
+
+  __device__ Corners Locate(int image, int offset_group, int tap, int position) const {
+    const int map = (image * offset_groups + offset_group) * taps() + tap, at = 2 * map * positions() + position;
+    Between down, across;
+    if (!LocateDeformed(y.PositionOf(position / x.out, tap / x.kernel) + offset[at], y.in, down) ||
+        !LocateDeformed(x.PositionOf(position % x.out, tap % x.kernel) + offset[at + positions()], x.in, across))
+      return {};
+    const auto cell = [&](int row, int column) {
+      return row >= 0 && row < y.in && column >= 0 && column < x.in ? row * x.in + column : -1;
+    };
+    const float factor = mask.given() ? mask[map * positions() + position] : 1;
+    const float upper = (1 - down.fraction) * factor, lower = down.fraction * factor, right = across.fraction;
+    return {{cell(down.low, across.low), cell(down.low, across.high), cell(down.high, across.low),
+             cell(down.high, across.high)},
+            {upper * (1 - right), upper * right, lower * (1 - right), lower * right}};
+  }
+
+  __device__ float Sample(int image, int channel, const Corners& corners) const {
+    const int first = (image * channels + channel) * y.in * x.in;
+    float sum = 0;
+    for (int i = 0; i < 4; ++i)
+      sum = fmaf(corners.weights[i], corners.cells[i] < 0 ? 0 : input[first + corners.cells[i]], sum);
+    return sum;
+  }
+
+  // Calls `visit(corners, weights, channel, count)` on runs of a group's channels that share their offsets.
+  template <class Visit>
+  __device__ void ForEachRun(int group, int image, int position, int longest, const Visit& visit) const {
+    const int per_offset = channels / offset_groups, first = group * group_channels(), last = first + group_channels();
+    for (int begin = first, end; begin < last; begin = end) {
+      end = Min(last, (begin / per_offset + 1) * per_offset);
+      for (int tap = 0; tap < taps(); ++tap) {
+        const Corners corners = Locate(image, begin / per_offset, tap, position);
+        for (int channel = begin, count; channel < end; channel += count) {
+          count = Min(longest, end - channel);
+          visit(corners, weights + (tap * group_channels() + channel - first) * filters, channel, count);
+        }
+      }
+    }
+  }
+
+  __device__ void Write(int image, int filter, int position, float sum) const {
+    out.Set((image * filters + filter) * positions() + position, sum + (bias.given() ? bias[filter] : 0));
+  }
+};
+
+// Positions are counted through the batch.
+__global__ void __launch_bounds__(kThreads) ConvolveTiles(Convolution conv, int position_tiles, int filter_tiles) {
+  Panels& panels = Shared<Panels>();
+  const int total = conv.images * conv.positions(), first_position = Block() % position_tiles * kPositions;
+  const int group = Block() / position_tiles / filter_tiles, within = Block() / position_tiles % filter_tiles * kFilters;
+  const int first_filter = group * conv.group_filters() + within, filters = Min(kFilters, conv.group_filters() - within);
+  const int sampled = Min(first_position + Thread() % kPositions, total - 1), image = sampled / conv.positions();
+  const int patch_position = Thread() % (kPositions / kPatchPositions) * kPatchPositions;
+  const int patch_filter = Thread() / (kPositions / kPatchPositions) * kPatchFilters;
+
+  float sums[kPatchFilters][kPatchPositions] = {};
+  conv.ForEachRun(group, image, sampled % conv.positions(), kDepth,
+                  [&](const Corners& corners, const float* weights, int channel, int depth) {
+    for (int k = Thread() / kPositions; k < depth; k += kThreads / kPositions)
+      panels.samples[k][Thread() % kPositions] = conv.Sample(image, channel + k, corners);
+    for (int k = Thread() / kFilters, f = Thread() % kFilters; k < depth; k += kThreads / kFilters)
+      panels.weights[k][f] = f < filters ? weights[k * conv.filters + first_filter + f] : 0;
+    __syncthreads();
+    for (int k = 0; k < (patch_filter < filters ? depth : 0); ++k) {
+      for (int f = 0; f < kPatchFilters; ++f) {
+        for (int p = 0; p < kPatchPositions; ++p)
+          sums[f][p] = fmaf(panels.weights[k][patch_filter + f], panels.samples[k][patch_position + p], sums[f][p]);
+      }
+    }
+    __syncthreads();
+  });
+
+#pragma unroll
+  for (int p = 0; p < kPatchPositions; ++p) {
+    const int position = first_position + patch_position + p;
+#pragma unroll
+    for (int f = 0; f < kPatchFilters; ++f) {
+      if (position < total && patch_filter + f < filters)
+        conv.Write(position / conv.positions(), first_filter + patch_filter + f, position % conv.positions(), sums[f][p]);
+    }
+  }
+}
+
+// For groups with too few filters to fill a tile, as in a depthwise convolution.
+void ConvolveSingly(Context& context, const Convolution& conv) {
+  ForEach(context, conv.images * conv.filters * conv.positions(), [=] __device__(int i) {
+    const int position = i % conv.positions(), map = i / conv.positions();
+    const int image = map / conv.filters, filter = map % conv.filters;
+    float sum = 0;
+    conv.ForEachRun(filter / conv.group_filters(), image, position, 1,
+                    [&](const Corners& corners, const float* weights, int channel, int) {
+                      sum = fmaf(weights[filter], conv.Sample(image, channel, corners), sum);
+                    });
+    conv.Write(image, filter, position, sum);
+  });
+}
+
+const float* FiltersLast(Context& context, const Tensor& weight) {
+  const int filters = Dim(weight, 0), depth = Dim(weight, 1), taps = Dim(weight, 2) * Dim(weight, 3);
+  const Floats from(weight);
+  float* to = context.Scratch<float>(weight.size());
+  ForEach(context, weight.size(), [=] __device__(int i) {
+    const int line = i / filters;
+    to[i] = from[(i % filters * depth + line % depth) * taps + line / depth];
+  });
+  return to;
+}
+
+}  // namespace
+
+void Run(const DeformableConv::Attrs& attrs, const DeformableConv::Inputs& in, Context& context) {
+  const Shape shape{in.x.dim(0), in.weight.dim(0), in.offset.dim(2), in.offset.dim(3)};
+  const FloatOutput out = context.Output(DeformableConv::kOut, shape);
+  if (CheckedElementCount(shape, "out") == 0) return;
+  const auto axis = [&](int i) {
+    return ConvAxis{Dim(in.x, 2 + i), Dim(in.offset, 2 + i), Dim(in.weight, 2 + i),
+                    attrs.strides[i], attrs.paddings[i], attrs.dilations[i]};
+  };
+  const Convolution conv{Floats(in.x), Floats(in.offset), Floats(in.mask), Floats(in.bias),
+                         FiltersLast(context, in.weight), out, axis(0), axis(1), Dim(in.x, 0), Dim(in.x, 1),
+                         Dim(in.weight, 0), attrs.groups, attrs.deformable_groups};
+  if (conv.group_filters() < kPatchFilters) return ConvolveSingly(context, conv);
+  const int position_tiles = static_cast<int>(CeilDiv(conv.images * conv.positions(), kPositions));
+  const int filter_tiles = static_cast<int>(CeilDiv(conv.group_filters(), kFilters));
+  Launch(context, ConvolveTiles, {int64_t{position_tiles} * filter_tiles * conv.groups, kThreads, sizeof(Panels)}, conv,
+         position_tiles, filter_tiles);
+}
+
+}  // namespace detops::cuda

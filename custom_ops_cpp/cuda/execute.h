@@ -1,0 +1,43 @@
+// The CUDA kernels. Their inputs already match the declaration.
+#pragma once
+
+#include "core/ops.h"
+#include "cuda/context.h"
+
+namespace detops::cuda {
+
+#define DETOPS_DECLARE(Op) void Run(const Op::Attrs& attrs, const Op::Inputs& in, Context& context);
+DETOPS_FOR_EACH_OP(DETOPS_DECLARE)
+#undef DETOPS_DECLARE
+
+// Calls `visit(Op{})` for each op with a kernel. CheckImage has none, since it serves a decoder on the CPU.
+template <class Visit>
+void ForEachOp(const Visit& visit) {
+#define DETOPS_VISIT(Op) if constexpr (!std::is_same_v<Op, CheckImage>) visit(Op{});
+  DETOPS_FOR_EACH_OP(DETOPS_VISIT)
+#undef DETOPS_VISIT
+}
+
+// Settings that come as tensors lie in host memory, as they do for the runtime's Resize and NonMaxSuppression.
+template <class Op>
+bool ReadsOnHost(size_t input) {
+  if (std::is_same_v<Op, Interpolate>) return input >= 1;
+  return std::is_same_v<Op, NonMaxSuppression> && input >= 2;
+}
+
+// Whether the current device can run the kernels.
+cudaError_t ProbeDevice();
+
+template <class Op>
+void Execute(const typename Op::Attrs& attrs, std::vector<Tensor> node_inputs, OutputAllocator& outputs,
+             cudaStream_t stream, ScratchPool& scratch) {
+  const OpSpec& spec = Op::Spec();
+  const DType leading_type =
+      spec.leading_input < node_inputs.size() ? node_inputs[spec.leading_input].dtype : DType::kAbsent;
+  const typename Op::Inputs in(attrs, std::move(node_inputs));
+  Context context(spec, leading_type, outputs, stream, scratch);
+  Run(attrs, in, context);
+  context.ReportFaults();
+}
+
+}  // namespace detops::cuda

@@ -1,0 +1,272 @@
+// RoiAlign and MultiLevelRoiAlign.
+//
+// A block takes one box and kBoxChannels channels. Averaging is separable, so it first folds the samples of each
+// bin into one weight per row and one per column. Threads that lie side by side on the map's columns then sum
+// the rows of each bin, which makes every read coalesced, and leave the sums in shared memory. A second step
+// sums those across, and writes the bins in order.
+//
+// Boxes that don't fit the shared memory, and mode "max", are sampled directly.
+#include "core/bins.h"
+#include "core/levels.h"
+#include "cuda/execute.h"
+#include "cuda/rows.cuh"
+
+namespace detops::cuda {
+namespace {
+
+constexpr int kBoxChannels = 32;
+constexpr int kQuad = 4;  // Channels that a thread sums at once.
+constexpr int kMostBins = 64, kAxisTaps = 256, kRowSums = 1280;
+
+struct Map {
+  Floats values;
+  int height, width;
+  float scale;
+};
+
+struct Aligning {
+  Floats boxes;
+  BoxImages images;
+  int box_count, channels, bins_y, bins_x, sampling_ratio;
+  bool aligned, maximum;
+  Map finest;
+  const Map* coarser;
+  LevelRouter router;
+  FloatOutput out;
+};
+
+// One block's work. The offsets are those of its first channel.
+struct Region {
+  Map map;
+  AlignAxis y, x;
+  int bins_y, bins_x, channels, map_offset, out_offset;
+};
+
+struct alignas(8) Tap {
+  int cell;
+  float weight;
+};
+
+struct AxisTable {
+  Tap taps[kAxisTaps];  // Each bin has an equal share.
+  int counts[kMostBins];
+};
+
+struct alignas(16) Quad {
+  float values[kQuad];
+};
+
+struct Workbench {
+  Quad row_sums[kRowSums];  // [quads of channels, bins down, columns]
+  AxisTable y, x;
+  int left, right, overflows;
+};
+
+// Division by multiplying, for numbers below 2^15.
+struct SmallDivisor {
+  unsigned factor;
+
+  __device__ explicit SmallDivisor(int divisor) : factor(0x7fffffffu / divisor + 1) {}
+  __device__ int Divide(int value) const { return static_cast<int>(__umulhi(2 * value, factor)); }
+};
+
+// The samples of a bin that lie on the map. A huge box has thousands that don't.
+__device__ CellRange SamplesOnMap(const AlignAxis& axis, int bin, int size) {
+  const auto first_past = [&](float edge, bool or_at) {
+    int low = 0;
+    for (int high = axis.samples; low < high;) {
+      const int middle = (low + high) / 2;
+      const float position = axis.PositionOf(bin, middle);
+      if (position == edge ? or_at : (position > edge) == (axis.bin >= 0)) {
+        high = middle;
+      } else {
+        low = middle + 1;
+      }
+    }
+    return low;
+  };
+  constexpr int kFewSamples = 8;
+  if (axis.samples <= kFewSamples) return {0, axis.samples};
+  const float end = static_cast<float>(size);
+  return {first_past(axis.bin >= 0 ? -1 : end, true), first_past(axis.bin >= 0 ? end : -1, false)};
+}
+
+// Returns how many taps the bin has, or -1 if that is more than `room`.
+__device__ int FoldSamples(const AlignAxis& axis, int bin, int size, Tap* taps, int room) {
+  const float share = 1 / static_cast<float>(Max(axis.samples, 1));
+  int count = 0;
+  const auto add = [&](int cell, float weight) {
+    // Samples move one way, so a cell that repeats is among the last two.
+    for (int i = Max(count - 2, 0); i < count; ++i) {
+      if (taps[i].cell == cell) return taps[i].weight += weight, true;
+    }
+    if (count == room) return false;
+    return taps[count++] = {cell, weight}, true;
+  };
+  const CellRange samples = SamplesOnMap(axis, bin, size);
+  for (int i = 0; i < samples.size(); ++i) {
+    Between at;
+    if (!axis.Locate(bin, axis.bin < 0 ? samples.end - 1 - i : samples.begin + i, size, at)) continue;
+    if (!add(at.low, 1 - at.fraction) || !add(at.high, at.fraction)) return -1;
+  }
+  for (int i = 0; i < count; ++i) taps[i].weight *= share;
+  return count;
+}
+
+// False if the box doesn't fit.
+__device__ bool FillTables(Workbench& bench, const Region& region) {
+  if (Thread() == 0) bench.left = INT32_MAX, bench.right = 0, bench.overflows = 0;
+  __syncthreads();
+  const bool across = Thread() >= kMostBins;
+  const int bin = Thread() - (across ? kMostBins : 0), bins = across ? region.bins_x : region.bins_y;
+  if (bin < bins) {
+    AxisTable& table = across ? bench.x : bench.y;
+    const AlignAxis axis = across ? region.x : region.y;
+    Tap* taps = table.taps + bin * (kAxisTaps / bins);
+    const int count = table.counts[bin] =
+        FoldSamples(axis, bin, across ? region.map.width : region.map.height, taps, kAxisTaps / bins);
+    if (count < 0) atomicAdd(&bench.overflows, 1);
+    if (across && count > 0) atomicMin(&bench.left, taps[0].cell), atomicMax(&bench.right, taps[count - 1].cell + 1);
+  }
+  __syncthreads();
+  return bench.overflows == 0 && bench.right - bench.left <= kRowSums / region.bins_y;
+}
+
+template <class T>
+__device__ void SumRows(Workbench& bench, const Region& region, int first_channel, int quads, int columns) {
+  const int width = region.map.width, plane = region.map.height * width, share = kAxisTaps / region.bins_y;
+  const T* map = static_cast<const T*>(region.map.values.data) + region.map_offset + bench.left;
+  const SmallDivisor by_columns(columns), by_bins(region.bins_y);
+  for (int i = Thread(); i < quads * region.bins_y * columns; i += kThreads) {
+    const int line = by_columns.Divide(i), quad = by_bins.Divide(line), bin = line - quad * region.bins_y;
+    const T* sources[kQuad];
+    for (int c = 0; c < kQuad; ++c)
+      sources[c] = map + (Min(first_channel + quad * kQuad + c, region.channels - 1) * plane + (i - line * columns));
+    Quad sums{};
+    for (int t = 0, count = bench.y.counts[bin]; t < count; ++t) {
+      const Tap tap = bench.y.taps[bin * share + t];
+      for (int c = 0; c < kQuad; ++c)
+        sums.values[c] = fmaf(tap.weight, Widen(sources[c][tap.cell * width]), sums.values[c]);
+    }
+    bench.row_sums[i] = sums;
+  }
+}
+
+__device__ void SumColumns(const Workbench& bench, const Region& region, int first_channel, int quads, int columns,
+                           const FloatOutput& out) {
+  const int bins = region.bins_y * region.bins_x, share = kAxisTaps / region.bins_x, left = bench.left;
+  const SmallDivisor by_row(region.bins_x), by_grid(bins);
+  for (int i = Thread(); i < quads * bins; i += kThreads) {
+    const int line = by_row.Divide(i), bin = i - line * region.bins_x, quad = by_grid.Divide(i);
+    Quad sums{};
+    for (int t = 0, count = bench.x.counts[bin]; t < count; ++t) {
+      const Tap tap = bench.x.taps[bin * share + t];
+      const Quad column = bench.row_sums[line * columns + (tap.cell - left)];
+      for (int c = 0; c < kQuad; ++c) sums.values[c] = fmaf(tap.weight, column.values[c], sums.values[c]);
+    }
+    for (int c = 0; c < kQuad; ++c) {
+      const int channel = first_channel + quad * kQuad + c;
+      if (channel < region.channels) out.Set(region.out_offset + channel * bins + (i - quad * bins), sums.values[c]);
+    }
+  }
+}
+
+__device__ float SampleBin(const Region& region, int channel, int bin_y, int bin_x, bool maximum) {
+  const Map& map = region.map;
+  const CellRange down = SamplesOnMap(region.y, bin_y, map.height), across = SamplesOnMap(region.x, bin_x, map.width);
+  const int first = region.map_offset + channel * map.height * map.width;
+  float sum = 0, largest = -INFINITY;
+  int found = 0;
+  for (int i = down.begin; i < down.end; ++i) {
+    Between y, x;
+    if (!region.y.Locate(bin_y, i, map.height, y)) continue;
+    float row_sum = 0;
+    for (int j = across.begin; j < across.end; ++j) {
+      if (!region.x.Locate(bin_x, j, map.width, x)) continue;
+      const int upper = first + y.low * map.width, lower = first + y.high * map.width;
+      const float a = (1 - y.fraction) * (1 - x.fraction) * map.values[upper + x.low];
+      const float b = (1 - y.fraction) * x.fraction * map.values[upper + x.high];
+      const float c = y.fraction * (1 - x.fraction) * map.values[lower + x.low];
+      const float d = y.fraction * x.fraction * map.values[lower + x.high];
+      row_sum += a + b + c + d;
+      largest = Max(Max(Max(Max(largest, a), b), c), d);
+      ++found;
+    }
+    sum += row_sum;
+  }
+  const int samples = region.y.samples * region.x.samples;
+  if (found == 0) return 0;
+  if (!maximum) return sum / static_cast<float>(samples);
+  return found < samples ? Max(largest, 0.0f) : largest;
+}
+
+// Boxes vary fastest, so that blocks which run together find their channels in the cache.
+__device__ Region RegionOf(const Aligning& job) {
+  const int row = Block() % job.box_count, first_channel = Block() / job.box_count * kBoxChannels;
+  const Box box = job.boxes.BoxAt(row);
+  const int image = job.images.Of(row), level = job.router.LevelOf(box);
+  Map map = level == 0 ? job.finest : job.coarser[level - 1];
+  if (image < 0) map.height = map.width = 0;
+  return {map,
+          AlignAxis::Of(box.y1, box.y2, map.scale, job.bins_y, job.sampling_ratio, job.aligned),
+          AlignAxis::Of(box.x1, box.x2, map.scale, job.bins_x, job.sampling_ratio, job.aligned),
+          job.bins_y,
+          job.bins_x,
+          Min(kBoxChannels, job.channels - first_channel),
+          (image * job.channels + first_channel) * map.height * map.width,
+          (row * job.channels + first_channel) * job.bins_y * job.bins_x};
+}
+
+__global__ void __launch_bounds__(kThreads) AlignBoxes(const __grid_constant__ Aligning job) {
+  Workbench& bench = Shared<Workbench>();
+  const Region region = RegionOf(job);
+  const int bins = region.bins_y * region.bins_x;
+  if (job.maximum || Max(region.bins_y, region.bins_x) > kMostBins || !FillTables(bench, region)) {
+    for (int i = Thread(); i < region.channels * bins; i += kThreads) {
+      job.out.Set(region.out_offset + i,
+                  SampleBin(region, i / bins, i % bins / region.bins_x, i % region.bins_x, job.maximum));
+    }
+    return;
+  }
+  const int columns = Max(bench.right - bench.left, 0), most_quads = kRowSums / (region.bins_y * Max(columns, 1));
+  for (int channel = 0; channel < region.channels; channel += most_quads * kQuad) {
+    const int quads = Min(most_quads, (region.channels - channel + kQuad - 1) / kQuad);
+    if (columns > 0 && region.map.values.half) {
+      SumRows<uint16_t>(bench, region, channel, quads, columns);
+    } else if (columns > 0) {
+      SumRows<float>(bench, region, channel, quads, columns);
+    }
+    __syncthreads();
+    SumColumns(bench, region, channel, quads, columns, job.out);
+    __syncthreads();
+  }
+}
+
+template <class Attrs, class Inputs>
+void Align(const Attrs& attrs, const Inputs& in, const std::vector<Tensor>& levels, const std::vector<float>& scales,
+           const LevelRouter& router, bool maximum, Context& context) {
+  std::vector<Map> maps;
+  for (size_t i = 0; i < levels.size(); ++i) maps.push_back({Floats(levels[i]), Dim(levels[i], 2), Dim(levels[i], 3), scales[i]});
+  const int box_count = Dim(in.boxes, 0), channels = Dim(levels[0], 1);
+  const Map* coarser = Upload(context, std::vector<Map>(maps.begin() + 1, maps.end()));
+  const Aligning job{Floats(in.boxes), ImagesOf(context, in.boxes, in.counts, in.batch_indices, levels[0].dim(0)),
+                     box_count, channels, attrs.pooled_height, attrs.pooled_width, attrs.sampling_ratio,
+                     attrs.aligned, maximum, maps[0], coarser, router,
+                     context.Output(0, {box_count, channels, attrs.pooled_height, attrs.pooled_width})};
+  Launch(context, AlignBoxes, {box_count * CeilDiv(channels, kBoxChannels), kThreads, sizeof(Workbench)}, job);
+}
+
+}  // namespace
+
+void Run(const RoiAlign::Attrs& attrs, const RoiAlign::Inputs& in, Context& context) {
+  Align(attrs, in, {in.x}, {attrs.spatial_scale}, LevelRouter{}, attrs.mode == RoiAlign::Mode::kMax, context);
+}
+
+void Run(const MultiLevelRoiAlign::Attrs& attrs, const MultiLevelRoiAlign::Inputs& in, Context& context) {
+  const LevelRouter router =
+      RouterFor({attrs.min_level, static_cast<int>(in.maps.size()), attrs.refer_level, attrs.refer_scale,
+                 attrs.pixel_offset, attrs.level_formula == MultiLevelRoiAlign::LevelFormula::kTorchvision});
+  Align(attrs, in, in.maps, attrs.spatial_scales, router, false, context);
+}
+
+}  // namespace detops::cuda

@@ -1,0 +1,231 @@
+// Greedy NMS gives each list a block, which takes kChunk candidates at a time: it tests them against the boxes
+// that it has kept, then against each other into a bit mask in shared memory, and one warp resolves that mask.
+// Memory is linear in the candidates, so they need no cap, and a list stops as soon as it has kept enough.
+//
+// One block is too slow for a long list. That is resolved a window at a time, and in between the whole device
+// strikes out the later candidates that the window's survivors suppress.
+#include "core/polygons.h"
+#include "cuda/suppression.cuh"
+
+namespace detops::cuda {
+namespace {
+
+constexpr int kChunk = 256;
+constexpr int kWords = kChunk / kWarp;
+constexpr int kWindow = 1024;
+
+struct Chunk {
+  AlignedBox boxes[kChunk];
+  uint64_t keys[kChunk];
+  unsigned alive[kWords];
+  unsigned rivals[kWords][kChunk];  // For each candidate, the better ones that would suppress it.
+};
+
+struct BoxJudge {
+  __device__ bool Suppresses(const OverlapRule& rule, const AlignedBox& candidate, const uint64_t&,
+                             const AlignedBox& better, const uint64_t&) const {
+    const Box a = candidate.box, b = better.box;
+    if (rule.threshold >= 0 && Apart(a, b)) return false;  // Most pairs are, and this spares them a division.
+    return rule.Suppresses(a, rule.AreaOf(a), b, rule.AreaOf(b));
+  }
+};
+
+__device__ __noinline__ float IouOfRows(Polygons polygons, int row_a, int row_b) {
+  float a[kMaxPolygonCoordinates], b[kMaxPolygonCoordinates];
+  polygons.Load(row_a, a), polygons.Load(row_b, b);
+  return PolygonIou(a, b, polygons.coordinates);
+}
+
+struct PolygonJudge {
+  Polygons polygons;
+
+  __device__ bool Suppresses(const OverlapRule& rule, const AlignedBox& candidate, const uint64_t& key,
+                             const AlignedBox& better, const uint64_t& better_key) const {
+    const bool apart = Apart(candidate.box, better.box);
+    return (apart ? 0 : IouOfRows(polygons, IndexOf(key), IndexOf(better_key))) > rule.threshold;
+  }
+};
+
+__host__ __device__ bool Shrinks(const OverlapRule& overlap, float eta) {
+  OverlapRule next = overlap;
+  next.Shrink(eta);
+  return next.threshold != overlap.threshold;
+}
+
+__device__ bool IsAlive(const Chunk& chunk, int i) { return chunk.alive[i / kWarp] >> i % kWarp & 1; }
+
+__device__ int AliveBefore(const Chunk& chunk, int end) {
+  int count = 0;
+  for (int word = 0; word < end / kWarp; ++word) count += __popc(chunk.alive[word]);
+  return end % kWarp == 0 ? count : count + __popc(chunk.alive[end / kWarp] << (kWarp - end % kWarp));
+}
+
+template <class Judge>
+__device__ void FindRivals(Chunk& chunk, const Judge& judge, const OverlapRule& overlap) {
+  const int own = Thread() % kChunk;
+  if (!IsAlive(chunk, own)) return;
+  const AlignedBox box = chunk.boxes[own];
+  for (int word = Thread() / kChunk; word <= own / kWarp; word += BlockSize() / kChunk) {
+    unsigned rivals = 0;
+    for (unsigned rest = chunk.alive[word]; rest; rest &= rest - 1) {
+      const int bit = __ffs(rest) - 1, other = word * kWarp + bit;
+      if (other >= own) break;
+      if (judge.Suppresses(overlap, box, chunk.keys[own], chunk.boxes[other], chunk.keys[other]))
+        rivals |= 1u << bit;
+    }
+    chunk.rivals[word][own] = rivals;
+  }
+}
+
+// For one warp. Within a word, each round settles at least the next candidate, and usually all.
+__device__ void ResolveRivals(Chunk& chunk, int size) {
+  for (int word = 0; word * kWarp < size; ++word) {
+    const int own = word * kWarp + Lane();
+    bool alive = IsAlive(chunk, own);
+    for (int earlier = 0; alive && earlier < word; ++earlier)
+      alive = !(chunk.rivals[earlier][own] & chunk.alive[earlier]);
+    const unsigned rivals = alive ? chunk.rivals[word][own] : 0;
+    unsigned kept = 0, before;
+    do {
+      before = kept;
+      kept = __ballot_sync(kAllLanes, alive && !(rivals & before));
+    } while (kept != before);
+    __syncwarp();
+    if (Lane() == 0) chunk.alive[word] = kept;
+    __syncwarp();
+  }
+}
+
+// For each list, how many boxes were kept before the last window, and after it.
+struct Progress {
+  int32_t *before, *kept;
+};
+
+template <class Judge>
+__global__ void __launch_bounds__(kMaxThreads)
+    ResolveWindow(Contenders contenders, GreedyRule rule, Judge judge, int begin, int end, Progress progress) {
+  Chunk& chunk = Shared<Chunk>();
+  const int list = Block(), own = Thread() % kChunk;
+  uint64_t* keys = contenders.lists[list];
+  AlignedBox* boxes = contenders.BoxesOf(list);
+  end = Min(end, contenders.lists.size(list));
+  const int kept_before = begin == 0 ? 0 : progress.kept[list];
+  int kept = kept_before;
+  for (int next = begin; next < end && kept < rule.limit;) {
+    // While each survivor changes the threshold, a chunk ends at its first.
+    const bool shrinks = rule.suppresses && Shrinks(rule.overlap, rule.eta);
+    int size = Min(shrinks ? kWarp : kChunk, end - next);
+    const uint64_t key = own < size ? keys[next + own] : kNoKey;
+    const AlignedBox box = own < size ? boxes[next + own] : AlignedBox{};
+    if (Thread() < kChunk) chunk.keys[own] = key, chunk.boxes[own] = box;
+    if (Thread() < kWords) chunk.alive[Thread()] = kAllLanes;
+    __syncthreads();
+
+    bool alive = key != kNoKey;
+    for (int i = kept_before + Thread() / kChunk; rule.suppresses && alive && i < kept; i += BlockSize() / kChunk)
+      alive = !judge.Suppresses(rule.overlap, box, key, boxes[i], keys[i]);
+    const unsigned survivors = __ballot_sync(kAllLanes, alive);
+    if (Lane() == 0) atomicAnd(&chunk.alive[own / kWarp], survivors);
+    __syncthreads();
+
+    if (shrinks) {
+      if (chunk.alive[0]) size = __ffs(chunk.alive[0]), rule.overlap.Shrink(rule.eta);
+    } else if (rule.suppresses) {
+      FindRivals(chunk, judge, rule.overlap);
+      __syncthreads();
+      if (Thread() < kWarp) ResolveRivals(chunk, size);
+      __syncthreads();
+    }
+
+    if (Thread() < size && IsAlive(chunk, own)) {
+      const int place = kept + AliveBefore(chunk, own);
+      keys[place] = key, boxes[place] = box;
+    }
+    kept += AliveBefore(chunk, size), next += size;
+    __syncthreads();
+  }
+  __syncthreads();
+  if (Thread() == 0) progress.before[list] = kept_before, progress.kept[list] = Min(kept, rule.limit);
+}
+
+void StrikeOut(Context& context, const Contenders& contenders, const GreedyRule& rule, int first, Progress progress) {
+  const OverlapRule overlap = rule.overlap;
+  const int limit = rule.limit;
+  ForEachItem<kWarp>(context, contenders.lists, [=] __device__(int list, int i) {
+    if (i < first || progress.kept[list] >= limit) return;
+    uint64_t& key = contenders.lists[list][i];
+    const AlignedBox* boxes = contenders.BoxesOf(list);
+    const AlignedBox box = boxes[i];
+    const int end = key == kNoKey ? 0 : progress.kept[list];
+    bool struck = false;
+    for (int k = progress.before[list] + Lane(); !struck && k < end; k += kWarp)
+      struck = BoxJudge{}.Suppresses(overlap, box, key, boxes[k], key);
+    if (__any_sync(kAllLanes, struck) && Lane() == 0) key = kNoKey;
+  });
+}
+
+// Windows cost launches even where the lists turn out short, so they are only for lists that may keep many.
+bool UsesWindows(const Layout& layout, const GreedyRule& rule) {
+  constexpr int kFewLists = 16;
+  return rule.suppresses && !Shrinks(rule.overlap, rule.eta) &&
+         rule.limit > (layout.count() <= kFewLists ? kChunk : kWindow);
+}
+
+__device__ float IouOf(const Box& box, const Box& better, float offset) {
+  return Apart(box, better) ? 0 : Iou(box, Area(box, offset), better, Area(better, offset), offset);
+}
+
+}  // namespace
+
+Contenders SuppressGreedily(Context& context, const Contenders& contenders, const GreedyRule& rule) {
+  const Layout& layout = contenders.lists.layout;
+  const Progress progress{context.Scratch<int32_t>(layout.count()), context.Scratch<int32_t>(layout.count())};
+  const Grid grid{layout.count(), layout.longest <= kChunk ? kChunk : kMaxThreads, sizeof(Chunk)};
+  if (rule.polygons.coordinates > 0) {
+    Launch(context, ResolveWindow<PolygonJudge>, grid, contenders, rule, PolygonJudge{rule.polygons}, 0,
+           layout.longest, progress);
+  } else {
+    const int window = UsesWindows(layout, rule) ? kWindow : layout.longest;
+    for (int begin = 0, end;; begin = end) {
+      // Later windows have been thinned out, and can be longer.
+      end = begin + std::min(layout.longest - begin, std::max(window, begin / 4));
+      Launch(context, ResolveWindow<BoxJudge>, grid, contenders, rule, BoxJudge{}, begin, end, progress);
+      if (end == layout.longest) break;
+      StrikeOut(context, contenders, rule, end, progress);
+    }
+  }
+  Contenders survivors = contenders;
+  survivors.lists.sizes = progress.kept;
+  survivors.lists.layout.longest = std::min(layout.longest, rule.limit);
+  return survivors;
+}
+
+void DecayScores(Context& context, const Contenders& contenders, const DecayRule& rule) {
+  const Lists lists = contenders.lists;
+  float* largest_ious = context.Scratch<float>(lists.layout.slots());
+  ForEachItem<kWarp>(context, lists, [=] __device__(int list, int i) {
+    const AlignedBox* boxes = contenders.BoxesOf(list);
+    const AlignedBox own = boxes[i];
+    float largest = 0;
+    for (int k = Lane(); k < i; k += kWarp) largest = Max(largest, IouOf(own.box, AlignedBox(boxes[k]).box, rule.offset));
+    largest = ReduceWarp(largest, [](float a, float b) { return Max(a, b); });
+    if (Lane() == 0) largest_ious[lists.layout.begin(list) + i] = largest;
+  });
+  ForEachItem<kWarp>(context, lists, [=] __device__(int list, int i) {
+    const AlignedBox* boxes = contenders.BoxesOf(list);
+    const float* compensations = largest_ious + lists.layout.begin(list);
+    const AlignedBox own = boxes[i];
+    float least = rule.gaussian ? 0 : 1;
+    for (int k = Lane(); k < i; k += kWarp) {
+      const float iou = IouOf(own.box, AlignedBox(boxes[k]).box, rule.offset);
+      least = Min(least, MatrixDecay(iou, compensations[k], rule.gaussian, rule.sigma));
+    }
+    least = ReduceWarp(least, [](float a, float b) { return Min(a, b); });
+    if (Lane() != 0) return;
+    const Candidate old{lists[list][i]};
+    const float score = (rule.gaussian ? Exp(least) : least) * old.score();
+    lists[list][i] = score > rule.post_threshold ? Candidate::Of(RankOf(score), old.index()).key : kNoKey;
+  });
+}
+
+}  // namespace detops::cuda
