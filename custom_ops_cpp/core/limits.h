@@ -1,4 +1,4 @@
-// The limits that docs/architecture.md states. Each is far above real use.
+// The limits that docs/ops/conventions.md states. Each is far above real use.
 #pragma once
 
 #include <cstdint>

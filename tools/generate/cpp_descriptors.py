@@ -55,6 +55,28 @@ def source() -> str:
     """
 
 
+def attribute_kinds() -> str:
+    """Lets the fuzzer get past the checks of types."""
+
+    def row(op: Op, attr: Attr) -> str:
+        kind = "choice" if isinstance(attr.kind, tuple) else attr.kind.__name__ + "s" * attr.is_list
+        choices = [_literal(attr, choice) for choice in attr.kind] if isinstance(attr.kind, tuple) else []
+        return f'{{"{op.name}.{attr.name}", {{"{kind}", {", ".join(choices)}}}}},'
+
+    return f"""// {NOTICE}
+        #pragma once
+
+        #include <map>
+        #include <string>
+        #include <vector>
+
+        // The kind of each attribute, followed by its choices.
+        inline const std::map<std::string, std::vector<const char*>> kAttributeKinds = {{
+          {"".join(row(op, attr) for op in OPS.values() for attr in op.attrs).replace(", }", "}")}
+        }};
+    """
+
+
 def _camel(name: str) -> str:
     return name.title().replace("_", "")
 

@@ -17,6 +17,7 @@ def generated_files() -> dict[str, str]:
         "ort_detops/numpy_ops.py": _formatted_python(python_api.numpy_calls()),
         "custom_ops_cpp/core/ops.h": _formatted_cpp(cpp_descriptors.header()),
         "custom_ops_cpp/core/ops.cpp": _formatted_cpp(cpp_descriptors.source()),
+        "tests/fuzz/attribute_kinds.h": _formatted_cpp(cpp_descriptors.attribute_kinds()),
         **reference.pages(),
     }
 

@@ -1,0 +1,155 @@
+// Turns a fuzzer's bytes into a node. Most choices follow the declaration, so that kernels are reached.
+#pragma once
+
+#include <fuzzer/FuzzedDataProvider.h>
+
+#include <random>
+
+#include "attribute_kinds.h"
+#include "core/attributes.h"
+#include "core/half.h"
+#include "core/inputs.h"
+
+namespace detops {
+
+class RandomNode final : public AttrSource {
+ public:
+  struct TooLarge {};
+
+  RandomNode(const OpSpec& spec, FuzzedDataProvider& data) : spec_(spec), data_(data) {}
+
+  std::optional<AttrValue> Find(const char* name) const override {
+    const std::vector<const char*>& declared = kAttributeKinds.at(Text(spec_.name, ".", name));
+    const std::string kind =
+        Rarely() ? data_.PickValueInArray({"int", "float", "ints", "floats"}) : declared[0];
+    if (Below(8) == 7) return std::nullopt;
+    if (kind == "choice") return std::string(declared[Rarely() ? 0 : 1 + Below(declared.size() - 1)]);
+    if (kind == "bool") return Below(2);
+    if (kind == "int") return sizes_[name] = Integer();
+    if (kind == "float") return Float();
+    std::vector<int64_t> ints(1 + Below(5) - Rarely());
+    std::vector<float> floats(ints.size());
+    if (kind == "ints") return std::generate(ints.begin(), ints.end(), [&] { return Integer(); }), ints;
+    return std::generate(floats.begin(), floats.end(), [&] { return Float(); }), floats;
+  }
+
+  std::vector<Tensor> Inputs() {
+    const size_t lists = spec_.ListCount(), levels = 1 + Below(4);
+    const size_t count = spec_.inputs.size() - lists + lists * levels + Rarely();
+    std::vector<Tensor> tensors;
+    for (const size_t index : SpecIndices(spec_, count)) {
+      const TensorSpec& input = spec_.inputs[index];
+      const bool absent = input.arity == Arity::kOptional ? Below(2) : Rarely();
+      tensors.push_back(absent ? Tensor() : Make(input, tensors.size() % levels));
+    }
+    return tensors;
+  }
+
+  int OutputCount() const {
+    const int declared = static_cast<int>(spec_.outputs.size());
+    if (spec_.outputs.back().arity == Arity::kList) return declared + static_cast<int>(Below(6));
+    return declared - (Below(8) == 7);
+  }
+
+ private:
+  int64_t Below(int64_t limit) const { return data_.ConsumeIntegralInRange<int64_t>(0, limit - 1); }
+  bool Rarely() const { return Below(256) == 77; }
+
+  int64_t Integer() const {
+    const int64_t pick = Below(256);
+    if (pick < 240) return (pick + 2) % (pick < 160 ? 6 : 40) - 1;
+    return pick < 250   ? Below(5000)
+           : pick < 255 ? data_.ConsumeIntegral<int32_t>()
+                        : data_.ConsumeIntegral<int64_t>();
+  }
+
+  float Float() const {
+    const int64_t pick = Below(256);
+    return pick < 240 ? static_cast<float>((pick + 9) % 120 - 4) / 20
+                      : BitCast<float>(data_.ConsumeIntegral<uint32_t>());
+  }
+
+  // A size is a product of numbers, symbols and attributes.
+  int64_t SizeOfToken(const std::string& token, size_t level) {
+    double product = 1;
+    std::istringstream factors(token);
+    for (std::string factor; std::getline(factors, factor, '*');) {
+      if (factor.find("_l") != std::string::npos) factor += std::to_string(level);
+      if (!sizes_.count(factor)) sizes_[factor] = std::isdigit(factor[0]) ? std::stoi(factor) : Integer();
+      product *= std::fabs(static_cast<double>(sizes_[factor]));
+    }
+    return Rarely() ? Below(40) : static_cast<int64_t>(std::min(product, 1e18));
+  }
+
+  Shape MakeShape(const TensorSpec& input, size_t level) {
+    std::vector<std::vector<std::string>> forms;
+    for (const char* c = input.shape; *c; ++c) {
+      if (*c != '[') continue;
+      std::istringstream tokens(std::string(c + 1, std::strchr(c, ']')));
+      forms.emplace_back();
+      for (std::string token; std::getline(tokens >> std::ws, token, ',');) forms.back().push_back(token);
+    }
+    Shape shape;
+    for (const std::string& token : forms[Below(forms.size())]) shape.push_back(SizeOfToken(token, level));
+    if (Rarely()) shape.resize(Below(7), 1);
+    return shape;
+  }
+
+  Tensor Make(const TensorSpec& input, size_t level) {
+    Tensor tensor;
+    tensor.dtype = Rarely() ? static_cast<DType>(1 + Below(5)) : input.types[Below(input.types.size())];
+    tensor.shape = MakeShape(input, level);
+    const int64_t size = CheckedElementCount(tensor.shape, input.name);
+    if (size > 100000) throw TooLarge();
+    std::vector<char>& bytes = storage_.emplace_back(size * SizeOf(tensor.dtype));
+    tensor.data = bytes.data();
+    if (Below(16) == 15 || tensor.dtype == DType::kUint8) {
+      if (size > 0) data_.ConsumeData(bytes.data(), bytes.size());
+    } else if (tensor.dtype == DType::kFloat32 || tensor.dtype == DType::kFloat16) {
+      FillFloats(tensor, bytes.data());
+    } else {
+      FillIndices(tensor, bytes.data(), level);
+    }
+    return tensor;
+  }
+
+  // Every other pair is moved, so that rows of four tend to be upright boxes.
+  void FillFloats(const Tensor& tensor, char* bytes) {
+    constexpr float kOdd[] = {NAN, INFINITY, -INFINITY, 3e38f, -3e38f, 1e9f, -1e9f, 1e-40f, -0.0f};
+    std::minstd_rand random(Below(256));
+    const float low = Float() - 0.25f, range = std::ldexp(1.0f, Below(14)), size = Float() * range / 16;
+    const int64_t steps = data_.PickValueInArray({1000, 1, 2, 16}),
+                  odd_one_in = data_.PickValueInArray({1 << 30, 2, 16, 256});
+    float last[2] = {};
+    const bool is_boxes = Below(2);
+    for (int64_t i = 0, count = tensor.size(); i < count; ++i) {
+      const float unit = static_cast<float>(random() % steps) / static_cast<float>(steps);
+      float value = last[i % 2] = is_boxes && i % 4 >= 2 ? last[i % 2] + unit * size : low + unit * range;
+      if (random() % odd_one_in == 0) value = kOdd[random() % std::size(kOdd)];
+      const uint16_t half = FloatToHalf(value);
+      tensor.dtype == DType::kFloat16 ? memcpy(bytes + 2 * i, &half, 2) : memcpy(bytes + 4 * i, &value, 4);
+    }
+  }
+
+  // Either small indices, or counts that add up to one of the sizes.
+  void FillIndices(const Tensor& tensor, char* bytes, size_t level) {
+    std::minstd_rand random(Below(256));
+    const std::string rows = data_.PickValueInArray({"R", "Q", "R_l", ""});
+    uint64_t left = rows.empty() ? 0 : SizeOfToken(rows, level);
+    const int64_t low = -Below(2), range = 1 + Below(40);
+    for (int64_t i = 0, count = tensor.size(); i < count; ++i) {
+      const uint64_t share = i + 1 == count ? left : random() % (left + 1);
+      const int64_t value =
+          rows.empty() ? low + static_cast<int64_t>(random() % range) : static_cast<int64_t>(share);
+      left -= share;
+      memcpy(bytes + i * SizeOf(tensor.dtype), &value, SizeOf(tensor.dtype));
+    }
+  }
+
+  const OpSpec& spec_;
+  FuzzedDataProvider& data_;
+  mutable std::map<std::string, int64_t> sizes_;
+  std::vector<std::vector<char>> storage_;
+};
+
+}  // namespace detops
