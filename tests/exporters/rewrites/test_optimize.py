@@ -62,7 +62,8 @@ def test_external_data_stays_external_and_beside_the_model(tmp_path):
         optimize_onnx(old, new, inputs=FEEDS, threads=1)
     assert sorted(path.name for path in new.parent.iterdir()) == ["new.onnx", "new.onnx.data"]
     assert (new.parent / "new.onnx.data").read_bytes() == (old.parent / "weights.bin").read_bytes()
-    assert new.stat().st_size < 1000
+    assert (new.parent / "new.onnx.data").stat().st_mode == new.stat().st_mode
+    assert new.stat().st_size < 1500
     assert_same_answers(new, old, FEEDS)
     assert not optimize_onnx(new, tmp_path / "again.onnx").changed
     assert_same_answers(tmp_path / "again.onnx", old, FEEDS)

@@ -1,5 +1,6 @@
 """Reading and writing other people's ONNX files."""
 
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -112,3 +113,5 @@ def save(model: onnx.ModelProto, path: Path, *, external: bool) -> None:
         if external and len(tensor.raw_data) >= _EXTERNAL_FROM:
             set_external_data(tensor, data_file(path).name)
     onnx.save(model, path, format="protobuf")
+    if data_file(path).exists():  # `onnx` lets only its owner read it.
+        shutil.copymode(path, data_file(path))
