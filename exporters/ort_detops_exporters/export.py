@@ -26,6 +26,7 @@ from .rewrites import FUSIONS, SPEEDUPS, apply, pad_results
 from .summary import unsupported_ops
 from .translate import Content, Scope
 
+_HEAVY_BYTES = 32 << 20
 _PER_IMAGE_FEEDS = ("im_shape", "im_info", "im_size", "scale_factor")
 
 
@@ -47,12 +48,15 @@ def export_paddle(
         raise UnsupportedError(f"{graph_file} uses ops that cannot be exported: {'; '.join(unsupported)}.")
     recipe = recipe or read_recipe(graph_file.parent)
 
-    g = translate(program, read_weights(graph_file, program))
+    weights = read_weights(graph_file, program)
+    is_heavy = sum(array.nbytes for array in weights.values()) > _HEAVY_BYTES
+    g = translate(program, weights)
     if padded:
         pad_results(g)
     if fuse:
         apply(g, [*FUSIONS, *SPEEDUPS])
-    gc.collect()  # Nodes and values refer to each other, and dead ones may hold weights.
+    if is_heavy:
+        gc.collect()  # Nodes and values refer to each other, and dead ones may hold weights.
     model = serialize(g)
     if recipe:
         recipe.store(model)
@@ -104,9 +108,8 @@ def _add_feeds(g: Builder, program: Program) -> dict[str, Value]:
         shape: list[Dim] = [f"{name}_{i}" if size is None else size for i, size in enumerate(variable.shape)]
         if variable.has_lod and shape:
             shape[0] = f"{name}_rows"
-        elif (name == image or name in _PER_IMAGE_FEEDS) and len(shape) > 1 and variable.shape[0] == batch:
-            # Paddle runs any batch through a graph that was saved for one image.
-            shape[0] = "batch" if batch in (None, 1) else batch
+        elif (name == image or name in _PER_IMAGE_FEEDS) and len(shape) > 1 and batch in (None, 1):
+            shape[0] = "batch"  # Paddle runs any batch through a graph that was saved for one image.
         g.reserve([dim for dim in shape if isinstance(dim, str)])
         feeds[name] = g.input(name, variable.dtype, shape)
     for name, variable in declared.items():

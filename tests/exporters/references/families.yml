@@ -51,6 +51,15 @@ _parts:
     MobileNet: {scale: 0.25}
     PPYOLOTinyFPN: {detection_block_channels: [32, 24, 16], spp: true, drop_block: true}
     BBoxPostProcess: {decode: {name: YOLOBox, scale_x_y: 1.05}, nms: *nms}
+  # Two machines round about one activation in 100,000 to different steps, so a quantised net must have few.
+  - &shallow
+    <<: *yolo
+    size: [16, 16]
+    MobileNet: {scale: 0.25, feature_maps: [3]}
+    PPYOLOTinyFPN: {detection_block_channels: [8]}
+    YOLOv3Head: {anchors: [[3, 4], [7, 6]], anchor_masks: [[0, 1]]}
+    BBoxPostProcess: {decode: {name: YOLOBox, downsample_ratio: 4}, nms: *nms}
+    cases: [one]
   - &gfl
     <<: *small
     architecture: GFL
@@ -164,10 +173,10 @@ yolov3_ghostnet:
   GhostNet: {scale: 0.5}
 yolov3_pruned: {<<: *yolo, prune: 0.3}
 yolov3_quantized:
-  <<: *yolo
+  <<: *shallow
   quantize: {weight_quantize_type: channel_wise_abs_max, activation_preprocess_type: PACT}
 yolov3_quantized_linear:
-  <<: *yolo
+  <<: *shallow
   quantize: {weight_quantize_type: channel_wise_abs_max, onnx_format: true}
 gfl: *gfl
 gfl_res2net_bifpn:

@@ -1,13 +1,9 @@
-"""Build the detectors of families.yml with seeded weights, and store Paddle's results.
+"""Build a detector of families.yml with seeded weights, and store Paddle's results. See README.md.
 
-usage: record_models.py OUT_DIR NAME      under Paddle 2.6.2 or 3.3.1, with paddledet 2.6.0 and paddleslim 2.6.0
-
-Writes OUT_DIR/NAME-VERSION.npz.xz. In its copy of the weights file, each seeded tensor is blanked out, and
-`seeds` says how to fill it in again.
+usage: record_models.py OUT_DIR NAME [FAMILIES.yml]
 """
 
 import importlib.util
-import json
 import sys
 import tempfile
 import types
@@ -17,7 +13,7 @@ import numpy as np
 import paddle
 import seeded
 import yaml
-from recording import VERSION, open_predictor, save_archive, without_call_stacks
+from recording import VERSION, save_detector
 
 # PaddleDetection 2.6 predates NumPy 1.24, and Paddle's tensors without axes.
 np.int, np.float = int, float
@@ -157,36 +153,35 @@ def prune(model, ratio, feeds):
     pruner.prune_vars({each.weight.name: ratio for each in convolutions if each._groups == 1}, [0])
 
 
-def record(folder, name):
-    family = yaml.safe_load(Path(__file__).with_name("families.yml").read_text())[name]
+def open_predictor(graph):
+    config = paddle.inference.Config(str(graph), str(graph.with_suffix(".pdiparams")))
+    config.disable_mkldnn()
+    config.disable_glog_info()
+    config.switch_ir_optim(False)
+    predictor = paddle.inference.create_predictor(config)
+
+    def run(feeds):
+        for name in predictor.get_input_names():
+            predictor.get_input_handle(name).copy_from_cpu(feeds[name])
+        predictor.run()
+        return [predictor.get_output_handle(name).copy_to_cpu() for name in predictor.get_output_names()]
+
+    return run
+
+
+def record(folder, name, families=None):
+    family = yaml.safe_load(Path(families or Path(__file__).with_name("families.yml")).read_text())[name]
     paddle.seed(0)
     if VERSION != "2.6":
         use_pir_ops()
-    model, sample = build(family), seeded.feeds("one", *family["size"])
+    model, sample = build(family), seeded.feeds("one", *family["size"], VERSION)
     if "prune" in family:
         prune(model, family["prune"], sample)
     seeds = seed_weights(model, sample, family.get("gains", {}))
     with tempfile.TemporaryDirectory() as scratch:
         save(model, family, sample, f"{scratch}/model")
         graph = next(file for end in ("json", "pdmodel") if (file := Path(scratch, f"model.{end}")).exists())
-        weights = graph.with_suffix(".pdiparams")
-        graph.write_bytes(without_call_stacks(graph.read_bytes()))
-        entries = {graph.name: graph.read_bytes(), "size": np.array(family["size"])}
-        _, run = open_predictor(graph, weights)
-        for case in family.get("cases", seeded.CASES):
-            results = run(seeded.feeds(case, *family["size"]))
-            entries.update({f"{case}/{index}": result for index, result in enumerate(results)})
-            print(case, [result.shape for result in results])
-        content = weights.read_bytes()
-
-    blanked, places = bytearray(content), []
-    for arguments in seeds:
-        tensor = seeded.weights(*arguments).tobytes()
-        if len(tensor) > 16 and (offset := content.find(tensor)) >= 0:
-            blanked[offset : offset + len(tensor)] = bytes(len(tensor))
-            places.append([offset, *arguments])
-    entries.update({"weights": bytes(blanked), "seeds": json.dumps(places).encode()})
-    save_archive(Path(folder, f"{name}-{VERSION}.npz.xz"), entries)
+        save_detector(Path(folder, f"{name}-{VERSION}.npz.xz"), graph, seeds, family, open_predictor(graph))
 
 
 if __name__ == "__main__":

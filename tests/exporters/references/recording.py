@@ -6,6 +6,7 @@ import lzma
 
 import numpy as np
 import paddle
+import seeded
 
 VERSION = ".".join(paddle.__version__.split(".")[:2])
 
@@ -33,29 +34,29 @@ def _is_call_stack(attribute):
     return isinstance(attribute, dict) and attribute.get("N") == "op_callstack"
 
 
-def open_predictor(graph, weights):
-    """Returns the feeds' names, and a function from feeds to results."""
-    from paddle import inference
+def save_detector(path, graph, seeds, family, run):
+    """`run` gives Paddle's results for some feeds. `seeds` has the arguments of each `seeded.weights`.
 
-    config = inference.Config(str(graph), str(weights))
-    config.disable_gpu()
-    config.disable_mkldnn()
-    config.disable_glog_info()
-    config.switch_ir_optim(False)
-    config.set_optimization_level(0)
-    predictor = inference.create_predictor(config)
-
-    def run(feeds):
-        for name in predictor.get_input_names():
-            predictor.get_input_handle(name).copy_from_cpu(feeds[name])
-        predictor.run()
-        return [predictor.get_output_handle(name).copy_to_cpu() for name in predictor.get_output_names()]
-
-    return predictor.get_input_names(), run
+    In the copy of the weights file, each seeded tensor is blanked out, and "seeds" says how to fill it in.
+    """
+    entries = {graph.name: without_call_stacks(graph.read_bytes()), "size": np.array(family["size"])}
+    for case in family.get("cases", seeded.CASES):
+        results = run(seeded.feeds(case, *family["size"], VERSION))
+        entries.update({f"{case}/{index}": result for index, result in enumerate(results)})
+        print(case, [result.shape for result in results])
+    content = graph.with_suffix(".pdiparams").read_bytes()
+    blanked, places = bytearray(content), []
+    for arguments in seeds:
+        tensor = seeded.weights(*arguments).tobytes()
+        offset = content.find(tensor)
+        if len(tensor) > 16 and offset >= 0:
+            blanked[offset : offset + len(tensor)] = bytes(len(tensor))
+            places.append([offset, *arguments])
+    save_archive(path, {**entries, "weights": bytes(blanked), "seeds": json.dumps(places).encode()})
 
 
 def save_archive(path, entries):
     """Bytes and arrays as an .npz file, compressed as a whole."""
     content = io.BytesIO()
     np.savez(content, **{k: np.frombuffer(v, np.uint8) if isinstance(v, bytes) else v for k, v in entries.items()})
-    path.write_bytes(lzma.compress(content.getvalue()))
+    path.write_bytes(lzma.compress(content.getvalue(), preset=3))

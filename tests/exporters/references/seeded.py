@@ -24,12 +24,18 @@ def picture(seed, height, width):
     return (pixels * (seed > 0)).astype(np.float32)
 
 
-def feeds(case, height, width):
-    """Every feed that some release of PaddleDetection or PaddleX asks for."""
+def feeds(case, height, width, release):
+    """Every feed that PaddleDetection asked for in the day of that Paddle."""
     seeds = CASES[case]
     scales = [1 + seed / 4 for seed in seeds]
+    image = np.stack([picture(seed, height, width) for seed in seeds])
+    if release != "1.8":
+        sizes, factors = [[height, width] for _ in scales], [[scale] * 2 for scale in scales]
+        return {"image": image, "im_shape": np.float32(sizes), "scale_factor": np.float32(factors)}
     return {
-        "image": np.stack([picture(seed, height, width) for seed in seeds]),
-        "im_shape": np.float32([[height, width] for _ in scales]),
-        "scale_factor": np.float32([[scale, scale] for scale in scales]),
+        "image": image,
+        "im_info": np.float32([[height, width, scale] for scale in scales]),
+        "im_shape": np.float32([[height / scale, width / scale, 1] for scale in scales]),
+        "im_size": np.int32([[height / scale, width / scale] for scale in scales]),
+        "scale_factor": np.float32([[scale] * 4 for scale in scales]),
     }
