@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import sys
 import weakref
@@ -26,6 +27,7 @@ _registered: weakref.WeakKeyDictionary[onnxruntime.SessionOptions, set[str]] = w
 Model = str | os.PathLike[str] | bytes | onnx.ModelProto
 Device = Literal["cpu", "cuda"]
 EXTENSIONS_DOMAIN = "com.microsoft.extensions"
+_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
 
 def get_library_path() -> str:
@@ -51,14 +53,18 @@ def open_session(
     `threads` is the size of the runtime's pool; by default it has one thread per core. `options` gets the
     library and `threads` set on it, and can be passed again for another model. A model that decodes photos
     gets `onnxruntime-extensions` too. One that needs a newer ort-detops raises DetopsError.
+
+    With `device="cuda"`, it raises DetopsError rather than fall back to the CPU.
     """
     try:
         import onnxruntime
     except ModuleNotFoundError:
         raise DetopsError("ONNX Runtime is not installed; install onnxruntime or onnxruntime-gpu") from None
 
-    if device != "cpu":
-        raise DetopsError(f"device must be 'cpu', got {device!r}: this build has no CUDA kernels")
+    if device not in ("cpu", "cuda"):
+        raise DetopsError(f"device must be 'cpu' or 'cuda', got {device!r}")
+    if device == "cuda":
+        _prepare_cuda()
     options = options or onnxruntime.SessionOptions()
     if threads is not None:
         if threads < 1:
@@ -73,7 +79,31 @@ def open_session(
         source: str | bytes = os.fspath(model)
     else:
         source = model if isinstance(model, bytes) else model.SerializeToString()
-    return onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
+    if device == "cpu":
+        return onnxruntime.InferenceSession(source, options, [_CPU])
+    session = onnxruntime.InferenceSession(source, options, [_CUDA, _CPU])
+    if _CUDA not in session.get_providers():
+        raise DetopsError(
+            "ONNX Runtime could not start its CUDA provider; it needs the versions of CUDA and cuDNN that "
+            f"onnxruntime-gpu {onnxruntime.__version__} was built for"
+        )
+    session.disable_fallback()  # Or a failed run would be repeated on the CPU, and all later ones too.
+    return session
+
+
+def _prepare_cuda() -> None:
+    import onnxruntime
+
+    if _CUDA not in onnxruntime.get_available_providers():
+        raise DetopsError(
+            "this ONNX Runtime has no CUDA provider; uninstall onnxruntime and install onnxruntime-gpu"
+        )
+    find_problem = ctypes.CDLL(get_library_path()).OrtDetopsCudaProblem
+    find_problem.restype = ctypes.c_char_p
+    if problem := find_problem():
+        raise DetopsError(f"the op library can't run CUDA kernels: {problem.decode()}")
+    if hasattr(onnxruntime, "preload_dlls"):  # From 1.21. It finds the CUDA and cuDNN that pip installed.
+        onnxruntime.preload_dlls()
 
 
 def _libraries_for(model: Model) -> list[str]:

@@ -50,6 +50,7 @@ def spread(
         blocks = [
             tasks[start : start + _PHOTOS_PER_BLOCK] for start in range(0, len(tasks), _PHOTOS_PER_BLOCK)
         ]
+        fewest = max(1, min(room, len(blocks)))  # A cluster that scales by itself may add more.
         items = [{"tasks": pickle.dumps([_absolute(task) for task in block])} for block in blocks]
         results = ray.data.from_items(items, override_num_blocks=len(blocks)).map(
             _Worker,
@@ -57,8 +58,7 @@ def spread(
                 replace(job, font=job.font and job.font.absolute()),
                 replace(workers, model=workers.model.absolute()),
             ),
-            # A cluster that scales by itself may grow up to one worker for each block.
-            compute=ray.data.ActorPoolStrategy(min_size=max(1, min(room, len(blocks))), max_size=len(blocks)),
+            compute=ray.data.ActorPoolStrategy(min_size=fewest, max_size=len(blocks) if address else fewest),
             num_cpus=workers.threads,
             num_gpus=int(on_gpu),
             max_restarts=-1,

@@ -1,10 +1,11 @@
 """Compares two runs of a detector: detections in any order, and other outputs value by value."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
+from ort_detops.errors import DetopsError
 from ort_detops.verify.tables import Array, Layout, MalformedError, Table, find_layout
 
 Outputs = Mapping[str, Array] | Sequence[Array] | Array
@@ -26,6 +27,10 @@ class Tolerance:
     """For outputs that are not detections: this much, plus this share of the expected value."""
     unmatched: float = 0.0
     """The share of detections that may be missing or extra."""
+
+    def __post_init__(self) -> None:
+        if not all(limit >= 0 for limit in astuple(self)):  # NaN would let everything pass.
+            raise DetopsError(f"a tolerance must be 0 or more; got {self}")
 
 
 @dataclass(frozen=True)

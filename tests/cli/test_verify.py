@@ -137,6 +137,7 @@ def test_names_stay_text_in_reports(cli):
     [
         ("--paddle paddle --paddle-python ./absent", "--paddle-python"),
         ("--paddle paddle --json paddle/model.pdmodel", "overwrite the input"),
+        ("--recording answers --unmatched nan", "0 or more"),
         ("--recording paddle", "not a recording"),
         ("--recording answers --junit answers/test_data_set_0/input_0.pb", "overwrite the input"),
         ("--record answers", "already holds a recording"),
