@@ -1,5 +1,7 @@
 """Runs single ops. Every session of the op tests is opened by `open_test_session`."""
 
+import os
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -9,13 +11,18 @@ from ort_detops.domain import DOMAIN, DOMAIN_VERSION, OPS
 
 OPS_BY_BUILDER = {op.builder_name: op for op in OPS.values()}
 
+# tools/check_gpu.py sets these, to run the same tests on the CUDA kernels.
+DEVICE = os.environ.get("ORT_DETOPS_TEST_DEVICE", "cpu")
+if plugin := os.environ.get("ORT_DETOPS_TEST_PROVIDER"):
+    onnxruntime.register_execution_provider_library("CUDAExecutionProvider", plugin)
+
 
 def open_test_session(model, threads=1):
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
     options.enable_cpu_mem_arena = False  # Gives each tensor a block of its own, for AddressSanitizer.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    return open_session(model, threads=threads, options=options)
+    return open_session(model, device=DEVICE, threads=threads, options=options)
 
 
 def run_model(model, feeds, threads=1):
