@@ -126,9 +126,8 @@ def print_table(columns: dict[str, Column], names: list[str], threads: int) -> N
         first, second = (
             statistics.geometric_mean(gain[name] for name in headline) for gain in (best, narrow)
         )
-        print(
-            f"| Geometric mean of the first {len(headline)} |{' |' * len(columns)} **{first:.1f}** | {second:.1f} |"
-        )
+        label = f"Geometric mean of the first {len(headline)}"
+        print(f"| {label} |{' |' * len(columns)} **{first:.1f}** | {second:.1f} |")
 
 
 def main() -> None:

@@ -109,6 +109,8 @@ void ResizeRows(const RowBlender& blender, const ResizeAxis& axis, int64_t depth
           for (const Segment& segment : segments) {
             for (int64_t r = 0; r < rows; ++r)
               blender.Blend(row + r, segment.source_first, segment.source_count, &blended[r * stride]);
+            for (int64_t r = 0; r < rows; ++r)
+              PrefetchToWrite(out + (row + r) * length + segment.first, segment.count);
             simd.Transpose(blended.data(), stride, rows, segment.source_count, pixels.data(), kBlock);
             simd.BlendPixels(pixels.data(), &taps[segment.first * axis.taps], axis.taps, segment.count,
                              resized.data());

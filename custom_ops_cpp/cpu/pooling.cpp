@@ -65,6 +65,7 @@ class ChannelBlock {
         LoadRow(next_row_);
       const BoxTaps taps = plan_.TapsOf(entry);
       const PoolTarget target{settings_.height, settings_.width, rows_.data(), line_.data(), bins_.data()};
+      PrefetchToWrite(outputs_.values + first, channels_ * bin_count_);
       simd_.PoolBox(settings_.pooling, taps, target);
       simd_.Transpose(bins_.data(), kBlock, bin_count_, channels_, outputs_.values + first, bin_count_);
       if (outputs_.argmax) WriteArgmax(taps, target, outputs_.argmax + first);
@@ -83,6 +84,11 @@ class ChannelBlock {
       simd_.Transpose(from + begin, plane, channels_, end - begin, row + begin * kBlock, kBlock);
     });
     rows_[y] = row;
+    if (y + 1 == map_.height) return;
+    plan_.ForEachNeededRun(y + 1, [&](int64_t begin, int64_t end) {
+      for (int64_t c = 0; c < channels_; ++c)
+        PrefetchToRead(from + c * plane + map_.width + begin, end - begin);
+    });
   }
 
   void WriteArgmax(const BoxTaps& taps, const PoolTarget& target, int64_t* out) {

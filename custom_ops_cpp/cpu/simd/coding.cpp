@@ -89,8 +89,10 @@ void DecodeYolo(const YoloDecoder& decoder, const YoloCells& cells, size_t begin
       // The last group takes along a remainder that is too thin to transpose in squares.
       group = cells.classes - label < kYoloClasses + kBlock ? cells.classes - label : kYoloClasses;
       for (size_t k = 0; k < group; ++k) {
-        ScoreYoloClass(cells.channels + (5 + label + k) * cells.plane + first, confidences,
-                       decoder.conf_thresh, count, scores + k * kYoloCells);
+        const float* logits = cells.channels + (5 + label + k) * cells.plane + first;
+        PrefetchToRead(logits + count, Min(kYoloCells, end - first - count));
+        PrefetchToWrite(cells.scores + first * cells.classes + (label + k) * count, count);
+        ScoreYoloClass(logits, confidences, decoder.conf_thresh, count, scores + k * kYoloCells);
       }
       Transpose(scores, kYoloCells, group, count, cells.scores + first * cells.classes + label,
                 cells.classes);

@@ -14,6 +14,14 @@ namespace detops::cpu {
 // Channels or rows that go through a loop together: one cache line, and a whole number of vectors.
 constexpr int kBlock = 16;
 
+// Transposing touches memory in many short runs, which the processor's own prefetcher misses.
+DETOPS_INLINE void PrefetchToRead(const float* values, size_t count) {
+  for (size_t i = 0; i < count; i += kBlock) __builtin_prefetch(values + i, 0, 2);
+}
+DETOPS_INLINE void PrefetchToWrite(float* values, size_t count) {
+  for (size_t i = 0; i < count; i += kBlock) __builtin_prefetch(values + i, 1);
+}
+
 // --- layout.cpp
 
 // to[column * to_stride + row] = from[row * from_stride + column]
@@ -120,11 +128,12 @@ using SampleCornersFn = void(const float* map, const Corners* corners, float* ou
 using MultiplyPanelFn = void(const float* weights, size_t weight_stride, size_t filters, size_t depth,
                              const float* samples, float* sums);
 
-#define DETOPS_FOR_EACH_SIMD_KERNEL(X)                                                                \
-  X(Transpose)                                                                                        \
-  X(Widen) X(Narrow) X(DecodeBoxes) X(EncodeBoxes) X(Similarities) X(DecodeYolo) X(FindAtLeast)       \
-      X(AnySuppresses) X(AnyTileSuppresses) X(DecayByBetter) X(KeepLarger) X(PoolBox) X(LocateMaxima) \
-          X(BlendRows) X(BlendPixels) X(SampleCorners) X(MultiplyPanel)
+#define DETOPS_FOR_EACH_SIMD_KERNEL(X)                                                                  \
+  X(Transpose)                                                                                          \
+  X(Widen)                                                                                              \
+  X(Narrow) X(DecodeBoxes) X(EncodeBoxes) X(Similarities) X(DecodeYolo) X(FindAtLeast) X(AnySuppresses) \
+      X(AnyTileSuppresses) X(DecayByBetter) X(KeepLarger) X(PoolBox) X(LocateMaxima) X(BlendRows)       \
+          X(BlendPixels) X(SampleCorners) X(MultiplyPanel)
 
 struct SimdKernels {
 #define DETOPS_MEMBER(Name) Name##Fn* Name;
