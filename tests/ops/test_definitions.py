@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from ort_detops.domain.declaration import INDEX
 from support.agreement import assert_agree
 from support.cases import CASES, SEEDS_BY_SIZE, cases
 from support.definitions import define
@@ -33,6 +34,13 @@ def test_nan_infinite_inverted_and_enormous_values(name, size):
         check(name, arguments, seed)
 
 
+def test_a_kept_box_that_is_both_inverted_and_nan():
+    boxes = np.float32([[[5, np.nan, 4, np.nan], [0, 0, 9, 9]]])
+    arguments = {"boxes": boxes, "scores": np.float32([[[2, 1]]]), "score_threshold": 0, "normalized": False}
+    assert run("multiclass_nms", **arguments)["counts"] == [2]
+    check("multiclass_nms", arguments, 0)
+
+
 @each_op
 def test_no_boxes(name):
     for seed, arguments in cases(name, 0, seeds=6):
@@ -51,7 +59,9 @@ def test_float16_is_float32_rounded_once(name):
         check(name, convert_tensors(name, arguments, "f", np.float16), seed)
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name != "target_assign"])
+@pytest.mark.parametrize(
+    "name", [n for n in CASES if any(x.types is INDEX for x in OPS_BY_BUILDER[n].inputs)]
+)
 @pytest.mark.parametrize("dtype", [np.int32, np.int64])
 def test_either_type_of_index(name, dtype):
     for seed, arguments in cases(name, 7, seeds=1, images=2):

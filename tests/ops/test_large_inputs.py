@@ -22,15 +22,14 @@ def scattered(d, count):
     return np.c_[corners, corners + np.round(d.uniform(2, 25, count, 2))]
 
 
-@pytest.mark.parametrize("odd", [None, "nan", "inverted", "enormous"])
+@pytest.mark.parametrize("odd", [False, True])
 @pytest.mark.parametrize("name", ["nms", "non_max_suppression", "multiclass_nms", "generate_proposals"])
 def test_thousands_of_survivors(name, odd):
     d = Draw(name, 2000)
     boxes, scores = scattered(d, 2000), d.uniform(0, 1, 1, 1, 2000)
-    if odd == "inverted":
+    if odd:
         boxes[50::97] = boxes[50::97, [2, 1, 0, 3]]
-    elif odd:
-        boxes[50::97, 2] = {"nan": np.nan, "enormous": 1e30}[odd]
+        boxes[60::97, 2], boxes[70::97, 2] = np.nan, 1e30
     arguments = {
         "nms": {"boxes": boxes, "iou_threshold": 0.25},
         "non_max_suppression": {

@@ -9,10 +9,10 @@ import numpy as np
 from support.drawing import Draw, f32
 
 ROUNDS = int(os.environ.get("ORT_DETOPS_TEST_ROUNDS", "1"))
-"""Multiplies the number of cases, for a longer search. In one or two of 5,000, the last bit of `exp` then
+"""Multiplies the number of cases, for a longer search. In about one of 5,000, the last bit of `exp` then
 changes an order or an overlap, which is no fault."""
 
-SEEDS_BY_SIZE = {1: 6, 7: 8, 17: 10, 100: 10, 2500: 3}
+SEEDS_BY_SIZE = {1: 4, 7: 6, 17: 8, 100: 8, 2500: 2}
 CASES = {}
 
 

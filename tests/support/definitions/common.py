@@ -56,9 +56,10 @@ def area(boxes, o):
 
 
 def overlap_sides(a, b, o):
-    return [
-        np.minimum(a[..., k + 2], b[..., k + 2]) - np.maximum(a[..., k], b[..., k]) + f32(o) for k in (0, 1)
-    ]
+    """Where either coordinate is NaN, `b`'s counts."""
+    x1, y1 = (np.where(a[..., k] > b[..., k], a[..., k], b[..., k]) for k in (0, 1))
+    x2, y2 = (np.where(a[..., k] < b[..., k], a[..., k], b[..., k]) for k in (2, 3))
+    return x2 - x1 + f32(o), y2 - y1 + f32(o)
 
 
 def clamped_overlap(a, b, o):
@@ -77,6 +78,7 @@ def iou(a, b, o):
 def greedy_nms(boxes, measure, threshold, eta=1, limit=-1):
     """Positions of the survivors among boxes that are in order. `measure(box, boxes)` gives IoUs."""
     kept, worst = [], np.full(len(boxes), -np.inf, f32)
+    boxes = np.asfortranarray(boxes)  # For speed.
     for i, box in enumerate(boxes):
         if worst[i] <= threshold and len(kept) != limit:
             kept.append(i)

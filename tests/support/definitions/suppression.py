@@ -28,7 +28,7 @@ def _shoelace(polygon):
 
 def _convex_iou(a, b):
     """Cuts one polygon along each edge of the other. Points are complex numbers."""
-    a, b = (np.float64(item).view(complex).tolist() for item in (a, b))
+    a, b = (np.ascontiguousarray(item, float).view(complex).tolist() for item in (a, b))
     common, turn = a, np.sign(_shoelace(b))
     for start, end in _edges(b):
         inside = []
@@ -91,7 +91,7 @@ def matrix_nms(
         found = []
         for label, order in _candidates(scores[n], **choice):
             own, better = image_boxes[order], np.tri(len(order), k=-1, dtype=bool)
-            overlap = iou(own[:, None], own, not normalized)
+            overlap = iou(own, own[:, None], not normalized)
             most = np.fmax.reduce(overlap, 1, where=better, initial=0)
             decay = (
                 exp((most**2 - overlap**2) * gaussian_sigma) if use_gaussian else (1 - overlap) / (1 - most)
