@@ -20,11 +20,19 @@ class TensorType:
     def of(cls, value: Value) -> "TensorType":
         return cls(dtype(value), tuple(dims(value)))
 
+    @property
+    def is_placeholder(self) -> bool:
+        """Paddle 2.0 to 2.4 give one float64 number to a variable that has no value yet."""
+        return self.dtype == np.float64 and set(self.dims) <= {1}
+
     def common(self, other: "TensorType") -> "TensorType":
         """What holds for a tensor that has one of two types.
 
-        Where they differ in rank, one is a placeholder or an old release's "scalar" of shape [1].
+        Where they differ in rank, one holds a single number, such as an old release's "scalar" of shape [1].
         """
+        if self.is_placeholder != other.is_placeholder and self.dtype != other.dtype:
+            real = other if self.is_placeholder else self
+            return TensorType(real.dtype, tuple(dim if isinstance(dim, int) else None for dim in real.dims))
         mine, theirs = set(self.dims) <= {1}, set(other.dims) <= {1}
         count = max(len(self.dims), len(other.dims))
         if mine != theirs:
@@ -42,7 +50,9 @@ def promote(a: np.dtype[Any], b: np.dtype[Any]) -> np.dtype[Any]:
 
 
 def conform(g: Builder, value: Value, to: TensorType) -> Value:
-    """Cast, and add or drop trailing axes of size 1."""
+    """Cast, add or drop trailing axes of size 1, and spread a placeholder."""
+    if TensorType.of(value).is_placeholder:
+        return g.expand(g.scalar(value, to.dtype), [dim if isinstance(dim, int) else 1 for dim in to.dims])
     value, have = g.cast(value, to.dtype), len(dims(value))
     return g.squeeze(g.unsqueeze(value, *range(have, len(to.dims))), *range(len(to.dims), have))
 

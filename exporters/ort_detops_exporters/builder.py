@@ -15,9 +15,9 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from ort_detops.graph import Graph, Operand, Value
 
-from .errors import ModelFileError, UnsupportedError
+from .errors import UnsupportedError
 from .folding import FOLDS, PARTIAL_FOLDS, Array
-from .limits import MAX_RANK, MAX_STEPS
+from .limits import MAX_RANK, Effort
 from .program import Variable
 
 Dim: TypeAlias = int | str | None
@@ -82,7 +82,6 @@ class _Shared:
     constants: dict[Hashable, Value] = field(default_factory=dict)
     partial: dict[Value, Array] = field(default_factory=dict)
     fold_budget: int = _FOLD_BUDGET
-    steps: int = 0
 
 
 class Builder(Graph):
@@ -92,15 +91,16 @@ class Builder(Graph):
     that keeps the rows.
     """
 
-    def __init__(self, name: str = "main") -> None:
+    def __init__(self, effort: Effort, name: str = "main") -> None:
         super().__init__(name)
+        self.effort = effort
         self.declared: Sequence[Variable] = ()  # What the file says of the current op's outputs.
         self._shared = _Shared()
         self._made: ChainMap[Hashable, list[Value]] = ChainMap()
         self._counts: ChainMap[Dim, Value] = ChainMap()
 
     def subgraph(self, name: str) -> Builder:
-        child = Builder(self.unique_name(name))
+        child = Builder(self.effort, self.unique_name(name))
         child.ir_model, child._taken, child._serial = self.ir_model, self._taken, self._serial
         child._shared, child._made = self._shared, self._made.new_child()
         child._counts = self._counts.new_child()
@@ -120,11 +120,6 @@ class Builder(Graph):
     def _claim(self, name: str) -> str:
         self._taken.add(name)
         return name
-
-    def spend(self, steps: int = 1) -> None:
-        self._shared.steps += steps
-        if self._shared.steps > MAX_STEPS:
-            raise ModelFileError(f"The graph takes over {MAX_STEPS:,} steps to export, which is the limit.")
 
     # Constants
 
@@ -171,7 +166,7 @@ class Builder(Graph):
 
     def ops(self, op_type: str, /, *inputs: Operand | None, outputs: int, **attrs: Any) -> list[Value]:
         """As in `Graph`, except that keywords must be attributes."""
-        self.spend(outputs + len(inputs) // 8)
+        self.effort.spend(outputs + len(inputs) // 8)
         if op_type in ("Identity", "If", "Loop"):
             return super().ops(op_type, *inputs, outputs=outputs, **attrs)
         values = self._as_values(onnx.defs.get_schema(op_type, self.opset), list(inputs))
@@ -328,6 +323,8 @@ class Builder(Graph):
         return self.op(op_type, x, listed)
 
     def transpose(self, x: Value, order: Sequence[int]) -> Value:
+        if (node := x.producer()) and node.op_type == "Transpose" and node.inputs[0]:
+            x, order = node.inputs[0], [node.attributes["perm"].as_ints()[axis] for axis in order]
         return x if list(order) == list(range(rank(x))) else self.op("Transpose", x, perm=list(order))
 
     def along(self, x: Value, axis: int, count: int) -> Value:

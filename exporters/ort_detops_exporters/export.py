@@ -16,9 +16,9 @@ from .config import read_recipe
 from .errors import ModelFileError, UnsupportedError
 from .finishing import serialize, tidy
 from .folding import Array
-from .limits import MAX_RANK
+from .limits import MAX_RANK, Effort
 from .liveness import prune
-from .program import Program, Variable
+from .program import Program, Variable, walk
 from .readers import read_program
 from .readers.locate import find_graph
 from .readers.weights import read_weights
@@ -65,7 +65,7 @@ def export_paddle(
 
 def translate(program: Program, weights: dict[str, Array]) -> Graph:
     """Returns a tidy graph in which every value has its type and rank. This empties `weights`."""
-    g = Builder()
+    g = Builder(Effort(program.op_count))
     public = [*program.feeds, *(name for name, _ in program.fetches)]
     g.reserve([*public, *(f"{name}.counts" for name in public), *program.variables])
     if len(set(program.feeds)) < len(program.feeds) or "" in public:
@@ -101,11 +101,15 @@ def _add_feeds(g: Builder, program: Program) -> dict[str, Value]:
     declared = {name: program.variables.get(name, Variable()) for name in program.feeds}
     image = next((name for name, each in declared.items() if len(each.shape or ()) == 4), None)
     batch = (declared[image].shape or ())[0] if image else 0
+    # Early R-CNN graphs declare the largest image, but are given each at its own aspect ratio.
+    takes_any_size = any(op.type == "anchor_generator" for op in walk(program.ops))
     feeds = {}
     for name, variable in declared.items():
         if variable.dtype is None or variable.shape is None or len(variable.shape) > MAX_RANK:
             raise UnsupportedError(f"The feed {name!r} is not a tensor of a supported type.")
         shape: list[Dim] = [f"{name}_{i}" if size is None else size for i, size in enumerate(variable.shape)]
+        if name == image and takes_any_size:
+            shape[2:] = f"{name}_2", f"{name}_3"
         if variable.has_lod and shape:
             shape[0] = f"{name}_rows"
         elif (name == image or name in _PER_IMAGE_FEEDS) and len(shape) > 1 and batch in (None, 1):

@@ -6,29 +6,26 @@ no value yet. Few of them are ever read.
 
 from dataclasses import replace
 
-from .errors import ModelFileError
-from .limits import MAX_STEPS
+from .limits import Effort
 from .program import COPY, IF, WHILE, Op, Program, copy_op, walk
 
 
 def prune(program: Program) -> Program:
     """In the result, a branch or loop lists in `Out` the variables that it changes and that are read later."""
     live = {variable for _, variable in program.fetches}
-    return replace(program, ops=_Pruner().block(program.ops, live))
+    return replace(program, ops=_Pruner(Effort(program.op_count)).block(program.ops, live))
 
 
 class _Pruner:
     """Each method walks backwards, turning `live` from what is needed after into what is needed before."""
 
-    def __init__(self) -> None:
-        self._steps = 0
+    def __init__(self, effort: Effort) -> None:
+        self._effort = effort
 
     def block(self, ops: list[Op], live: set[str]) -> list[Op]:
         kept = []
         for op in reversed(ops):
-            self._steps += 1 + (len(live) // 16 if op.blocks else 0)
-            if self._steps > MAX_STEPS:
-                raise ModelFileError(f"The graph's control flow takes over {MAX_STEPS:,} steps to follow.")
+            self._effort.spend(1 + (len(live) // 256 if op.blocks else 0))
             needed = self._control(op, live) if op.type in (IF, WHILE) else self._plain(op, live)
             if needed:
                 kept.append(needed)

@@ -71,6 +71,10 @@ class Program:
     fetches: list[tuple[str, str]]  # The public name, and the variable.
     parameters: list[str]  # In the order of a combined weights file.
 
+    @property
+    def op_count(self) -> int:
+        return sum(1 for _ in walk(self.ops))
+
 
 def copy_op(sources: list[str], targets: list[str]) -> Op:
     return Op(COPY, {"X": sources}, {"Out": targets})

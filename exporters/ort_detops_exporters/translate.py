@@ -76,7 +76,7 @@ class Scope:
 
     def run(self, ops: list[Op]) -> None:
         for op in ops:
-            self.g.spend()
+            self.g.effort.spend()
             try:
                 if op.type == COPY:
                     moved = zip(op.writes, map(self.find, op.reads), strict=True)

@@ -95,6 +95,15 @@ def test_nested_too_deeply(tmp_path):
     assert f"deeper than the limit of {MAX_NESTING}" in refusal(tmp_path)
 
 
+def test_loops_that_would_unroll_for_ever(tmp_path):
+    def loop(block):
+        return op("while", {"Condition": "true"}, {"Out": "x"}, sub_block=block)
+
+    ops = [op("fill_constant", {}, {"Out": "true"}, shape=[1], dtype=0, value=1.0), loop(1)]
+    blocks = [*([loop(index + 2)] for index in range(8)), [op("assign", {"X": "x"}, {"Out": "x"})]]
+    assert "the limit for its size" in refusal(write_model(tmp_path, ops, {"x": [1]}, ["x"], blocks=blocks))
+
+
 @pytest.mark.parametrize("block", [0, 1, 7])
 def test_a_block_that_holds_itself_or_is_missing(tmp_path, block):
     write_model(tmp_path, [branch(1)], {"x": [1]}, ["x"], blocks=[[branch(block)]])

@@ -69,6 +69,37 @@ def test_feeds_and_fetches_keep_names_and_order_and_the_batch_is_open(tmp_path):
     assert model.ir_version <= 9 and model.opset_import[0].version <= 20  # ONNX Runtime 1.17's limits.
 
 
+def test_an_r_cnn_takes_other_sizes_than_it_declares(tmp_path):
+    outputs = {"Anchors": "anchors", "Variances": "variances"}
+    anchors = op("anchor_generator", {"Input": "image"}, outputs, anchor_sizes=[8.0], aspect_ratios=[1.0])
+    run = runner(export_paddle(write_model(tmp_path, [anchors], {"image": [-1, 3, 800, 1333]}, ["anchors"])))
+    assert run({"image": np.zeros((1, 3, 5, 7), np.float32)})["anchors"].shape == (5, 7, 1, 4)
+
+
+@pytest.mark.parametrize("control", ["conditional_block", "while"])
+def test_a_placeholder_does_not_change_a_results_type(tmp_path, control):
+    """As Paddle 2.0 to 2.4 save a variable that is first set in a branch or a loop."""
+    ops = [
+        op("fill_constant", {}, {"Out": "y"}, shape=[1], dtype=6, str_value="1.77113e+279"),
+        op("cast", {"X": "flag"}, {"Out": "go"}, out_dtype=0),
+        op(control, {"Cond": "go", "Condition": "go"}, {"Out": "y"}, sub_block=1, is_scalar_condition=True),
+    ]
+    block = [op("relu", {"X": "boxes"}, {"Out": "y"}), op("logical_not", {"X": "go"}, {"Out": "go"})]
+    model = export_paddle(write_model(tmp_path, ops, {"flag": [1], "boxes": [-1, 4]}, ["y"], blocks=[block]))
+    y = runner(model)({"flag": np.float32([1]), "boxes": np.float32([[1, -2, 3, 4]] * 2)})["y"]
+    assert (y.dtype, y.tolist()) == (np.float32, [[1, 0, 3, 4]] * 2)
+    assert shapes(model.graph.output)["y"][1] == 4
+
+
+def test_channels_last_layers_are_not_transposed_in_between(tmp_path):
+    ops = [
+        op("conv2d", {"Input": "image", "Filter": "filter"}, {"Output": "y"}, data_format="NHWC"),
+        op("pool2d", {"X": "y"}, {"Out": "y"}, pooling_type="max", ksize=[2, 2], data_format="NHWC"),
+    ]
+    model = export_paddle(write_model(tmp_path, ops, {"image": [-1, 8, 8, 3]}, ["y"], WEIGHTS))
+    assert op_types(model) == ["Transpose", "Conv", "MaxPool", "Transpose"]
+
+
 def test_bias_and_norm_go_into_the_convolution(tmp_path):
     statistics = {"Scale": "a", "Bias": "b", "Mean": "c", "Variance": "d"}
     ops = [

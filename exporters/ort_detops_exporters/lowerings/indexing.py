@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ort_detops.graph import Value
+from ort_detops.graph import Operand, Value
 
 from ..arrays import TensorArray
 from ..builder import END, Builder, axis_of, dims, dtype, product, rank, sizes, with_dims
@@ -139,40 +139,43 @@ def set_value(
     ends = _old_ends(g, ends, steps)
     dropped = sorted({axis_of(axis, rank(x)) for axis in decrease_axis})
 
-    def replaced(x: Value, position: int) -> Value:
-        """Cut along one axis, replace within that piece along the rest, and put it back."""
-        if position == len(axes):
-            return _fill(g, x, value, dropped, has_new_axes=bool(none_axes))
-        axis = axes[position]
+    bounds = []
+    for position, axis in enumerate(axes):
         start, end, step = (g.slice(each, [0], [position], [position + 1]) for each in (starts, ends, steps))
-        if axis in dropped:  # The index -1 is saved with the end 0.
-            end = g.where(g.op("Equal", start, -1), END, end)
-        piece = replaced(g.slice(x, [axis], start, end, step), position + 1)
+        # The index -1 is saved with the end 0.
+        bounds.append((start, g.where(g.op("Equal", start, -1), END, end) if axis in dropped else end, step))
+
+    def window(*some: tuple[Operand, Operand, Operand]) -> Value:
+        """A part of `x`, from bounds for the first of the axes."""
+        return g.slice(x, axes[: len(some)], *(g.vector(*each) for each in zip(*some, strict=True))) if some else x
+
+    cells = {axis: g.slice(g.arange(g.size(x, axis)), [0], *each) for axis, each in zip(axes, bounds, strict=True)}
+    shape = g.vector(*(g.shape(cells[axis]) if axis in cells else g.size(x, axis) for axis in range(rank(x))))
+    piece = _fill(g, shape, value, dropped, has_new_axes=bool(none_axes))
+    # Join the piece to what lies around it, an axis at a time, so that nothing is copied to be overwritten.
+    for position, axis in reversed(list(enumerate(axes))):
+        outer, (start, _, step), length = bounds[:position], bounds[position], g.size(cells[axis], 0)
         if g.known(step) == [1]:
-            before = g.slice(x, [axis], [0], start)
-            after = g.slice(x, [axis], g.op("Add", g.size(before, axis), g.size(piece, axis)), [END])
-            return with_dims(
-                g.concat([part for part in (before, piece, after) if sizes(part)[axis] != 0] or [x], axis),
-                dims(x),
-            )
-        cells = g.arange(g.size(x, axis))
-        moved = g.op("Add", g.arange(g.size(piece, axis)), g.size(x, axis))
-        sources = g.op("ScatterElements", cells, g.slice(cells, [0], start, end, step), moved)
-        return with_dims(g.op("Gather", g.concat([x, piece], axis), sources, axis=axis), dims(x))
-
-    return replaced(x, 0)
+            before = window(*outer, (0, start, 1))
+            parts = before, piece, window(*outer, (g.op("Add", g.size(before, axis), length), END, 1))
+            piece = g.concat([part for part in parts if sizes(part)[axis] != 0] or [piece], axis)
+        else:
+            moved = g.op("Add", g.arange(length), g.size(x, axis))
+            sources = g.op("ScatterElements", g.arange(g.size(x, axis)), cells[axis], moved)
+            piece = g.op("Gather", g.concat([window(*outer), piece], axis), sources, axis=axis)
+    return with_dims(piece, dims(x))
 
 
-def _fill(g: Builder, piece: Value, value: Value, dropped: list[int], *, has_new_axes: bool) -> Value:
-    """Broadcast `value` over `piece`. It was written for the piece without its `dropped` axes."""
-    count = rank(piece) - len(dropped)
+def _fill(g: Builder, shape: Value, value: Value, dropped: list[int], *, has_new_axes: bool) -> Value:
+    """Broadcast `value` to `shape`. It was written for the shape without its `dropped` axes."""
+    count = len(g.known(shape)) - len(dropped)
     if has_new_axes and product(dims(value)) != 1:
-        return with_dims(g.reshape(value, g.shape(piece)), dims(piece))
+        return g.reshape(value, shape)
     if rank(value) > count:
         value = g.squeeze(value, *range(rank(value) - count))
     if rank(value) and dropped:
         value = g.unsqueeze(g.unsqueeze(value, *range(count - rank(value))), *dropped)
-    return g.expand_like(value, piece)
+    return g.expand(value, shape)
 
 
 @lowers("gather", "X Index -> Out", pir="gather: X Index axis", renames="Axis=axis", ignores="overwrite")

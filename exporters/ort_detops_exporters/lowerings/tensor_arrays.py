@@ -31,7 +31,7 @@ def array_write(g: Builder, array: TensorArray, x: Value, index: Value) -> Tenso
         and (known := data(index)) is not None
         and 0 <= known[0] <= len(array.items)
     ):
-        g.spend(len(array.items) // 64)
+        g.effort.spend(len(array.items) // 64)
         return TensorArray((*array.items[: known[0]], x, *array.items[known[0] + 1 :]), element)
     sequence, x, length = array.as_sequence(g, element), conform(g, x, element), array_length(g, array)
     if index is length:
