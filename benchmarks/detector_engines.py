@@ -12,6 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
+SLOW_SECONDS = 15  # Past this, one timed run has to do.
+
 Feeds = dict[str, np.ndarray]
 Run = Callable[[], list[np.ndarray]]
 
@@ -59,7 +61,7 @@ def onnxruntime(path: Path, feeds: Feeds, threads: int) -> Run:
 def main(engine: str, model: str, feeds: str, result: str, threads: str, seconds: str) -> None:
     run = globals()[engine](Path(model), dict(np.load(feeds)), int(threads))
     detections, times = run()[0], []
-    while len(times) < 3 or sum(times) < float(seconds):
+    while len(times) < (2 if sum(times) > SLOW_SECONDS else 3) or sum(times) < float(seconds):
         start = time.perf_counter()
         run()
         times.append(time.perf_counter() - start)
