@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import os
 import sys
@@ -103,7 +104,8 @@ def _prepare_cuda() -> None:
     if problem := find_problem():
         raise DetopsError(f"the op library can't run CUDA kernels: {problem.decode()}")
     if hasattr(onnxruntime, "preload_dlls"):  # From 1.21. It finds the CUDA and cuDNN that pip installed.
-        onnxruntime.preload_dlls()
+        with contextlib.redirect_stdout(sys.stderr):
+            onnxruntime.preload_dlls()
 
 
 def _libraries_for(model: Model) -> list[str]:

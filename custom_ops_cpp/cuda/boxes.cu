@@ -5,7 +5,8 @@
 namespace detops::cuda {
 
 void Run(const BoxCoder::Attrs& attrs, const BoxCoder::Inputs& in, Context& context) {
-  const bool encode = attrs.code_type == BoxCoder::CodeType::kEncode, prior_per_row = !encode && attrs.axis == 1;
+  const bool encode = attrs.code_type == BoxCoder::CodeType::kEncode,
+             prior_per_row = !encode && attrs.axis == 1;
   const int rows = Dim(in.targets, 0), columns = encode ? Dim(in.priors, 0) : Dim(in.targets, 1);
   const FloatOutput out = context.Output(BoxCoder::kOut, {rows, columns, 4});
   const float offset = attrs.box_normalized ? 0 : 1;
@@ -13,7 +14,8 @@ void Run(const BoxCoder::Attrs& attrs, const BoxCoder::Inputs& in, Context& cont
   const DeltaFactors factors(in.prior_variances, attrs.variance);
   ForEach(context, rows * columns, [=] __device__(int i) {
     const int row = i / columns, prior = prior_per_row ? row : i % columns;
-    const Box base = priors.BoxAt(prior), factor = factors.Of(prior), target = targets.BoxAt(encode ? row : i);
+    const Box base = priors.BoxAt(prior), factor = factors.Of(prior),
+              target = targets.BoxAt(encode ? row : i);
     out.SetBox(i, encode ? Encode(base, factor, target, offset) : Decode(base, factor, target, offset));
   });
 }

@@ -39,9 +39,9 @@ class Context {
   int32_t* Zeros(int64_t count) { return Cleared(Scratch<int32_t>(count), count); }
   int32_t* Cleared(int32_t* values, int64_t count);
 
-  // A flag for the device to set when it finds a bad count or index. If it does, `explain` is called, and must
-  // throw; it can use OnHost and the CPU's checks. While a graph is captured nothing can be reported, so every
-  // kernel also has to stay in bounds whatever the values are.
+  // A flag for the device to set when it finds a bad count or index. If it does, `explain` is called, and
+  // must throw; it can use OnHost and the CPU's checks. While a graph is captured nothing can be reported, so
+  // every kernel also has to stay in bounds whatever the values are.
   int32_t* Fault(std::function<void()> explain);
   Tensor OnHost(const Tensor& tensor);
 

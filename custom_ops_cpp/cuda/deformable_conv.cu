@@ -1,7 +1,8 @@
 // DeformableConv, as a matrix product whose samples are never stored.
 //
-// A block takes kPositions output positions and kFilters filters. For one tap and kDepth channels at a time, it
-// puts their samples and weights into shared memory, and each thread multiplies a patch of them in registers.
+// A block takes kPositions output positions and kFilters filters. For one tap and kDepth channels at a time,
+// it puts their samples and weights into shared memory, and each thread multiplies a patch of them in
+// registers.
 #include "core/bins.h"
 #include "cuda/execute.h"
 #include "cuda/launch.cuh"
@@ -45,10 +46,12 @@ struct Convolution {
   __host__ __device__ int group_filters() const { return filters / groups; }
 
   __device__ Corners Locate(int image, int offset_group, int tap, int position) const {
-    const int map = (image * offset_groups + offset_group) * taps() + tap, at = 2 * map * positions() + position;
+    const int map = (image * offset_groups + offset_group) * taps() + tap,
+              at = 2 * map * positions() + position;
     Between down, across;
     if (!LocateDeformed(y.PositionOf(position / x.out, tap / x.kernel) + offset[at], y.in, down) ||
-        !LocateDeformed(x.PositionOf(position % x.out, tap % x.kernel) + offset[at + positions()], x.in, across))
+        !LocateDeformed(x.PositionOf(position % x.out, tap % x.kernel) + offset[at + positions()], x.in,
+                        across))
       return {};
     const auto cell = [&](int row, int column) {
       return row >= 0 && row < y.in && column >= 0 && column < x.in ? row * x.in + column : -1;
@@ -71,7 +74,8 @@ struct Convolution {
   // Calls `visit(corners, weights, channel, count)` on runs of a group's channels that share their offsets.
   template <class Visit>
   __device__ void ForEachRun(int group, int image, int position, int longest, const Visit& visit) const {
-    const int per_offset = channels / offset_groups, first = group * group_channels(), last = first + group_channels();
+    const int per_offset = channels / offset_groups, first = group * group_channels(),
+              last = first + group_channels();
     for (int begin = first, end; begin < last; begin = end) {
       end = Min(last, (begin / per_offset + 1) * per_offset);
       for (int tap = 0; tap < taps(); ++tap) {
@@ -90,31 +94,37 @@ struct Convolution {
 };
 
 // Positions are counted through the batch.
-__global__ void __launch_bounds__(kThreads) ConvolveTiles(Convolution conv, int position_tiles, int filter_tiles) {
+__global__ void __launch_bounds__(kThreads)
+    ConvolveTiles(Convolution conv, int position_tiles, int filter_tiles) {
   Panels& panels = Shared<Panels>();
   const int total = conv.images * conv.positions(), first_position = Block() % position_tiles * kPositions;
-  const int group = Block() / position_tiles / filter_tiles, within = Block() / position_tiles % filter_tiles * kFilters;
-  const int first_filter = group * conv.group_filters() + within, filters = Min(kFilters, conv.group_filters() - within);
-  const int sampled = Min(first_position + Thread() % kPositions, total - 1), image = sampled / conv.positions();
+  const int group = Block() / position_tiles / filter_tiles,
+            within = Block() / position_tiles % filter_tiles * kFilters;
+  const int first_filter = group * conv.group_filters() + within,
+            filters = Min(kFilters, conv.group_filters() - within);
+  const int sampled = Min(first_position + Thread() % kPositions, total - 1),
+            image = sampled / conv.positions();
   const int patch_position = Thread() % (kPositions / kPatchPositions) * kPatchPositions;
   const int patch_filter = Thread() / (kPositions / kPatchPositions) * kPatchFilters;
 
   float sums[kPatchFilters][kPatchPositions] = {};
   conv.ForEachRun(group, image, sampled % conv.positions(), kDepth,
                   [&](const Corners& corners, const float* weights, int channel, int depth) {
-    for (int k = Thread() / kPositions; k < depth; k += kThreads / kPositions)
-      panels.samples[k][Thread() % kPositions] = conv.Sample(image, channel + k, corners);
-    for (int k = Thread() / kFilters, f = Thread() % kFilters; k < depth; k += kThreads / kFilters)
-      panels.weights[k][f] = f < filters ? weights[k * conv.filters + first_filter + f] : 0;
-    __syncthreads();
-    for (int k = 0; k < (patch_filter < filters ? depth : 0); ++k) {
-      for (int f = 0; f < kPatchFilters; ++f) {
-        for (int p = 0; p < kPatchPositions; ++p)
-          sums[f][p] = fmaf(panels.weights[k][patch_filter + f], panels.samples[k][patch_position + p], sums[f][p]);
-      }
-    }
-    __syncthreads();
-  });
+                    for (int k = Thread() / kPositions; k < depth; k += kThreads / kPositions)
+                      panels.samples[k][Thread() % kPositions] = conv.Sample(image, channel + k, corners);
+                    for (int k = Thread() / kFilters, f = Thread() % kFilters; k < depth;
+                         k += kThreads / kFilters)
+                      panels.weights[k][f] = f < filters ? weights[k * conv.filters + first_filter + f] : 0;
+                    __syncthreads();
+                    for (int k = 0; k < (patch_filter < filters ? depth : 0); ++k) {
+                      for (int f = 0; f < kPatchFilters; ++f) {
+                        for (int p = 0; p < kPatchPositions; ++p)
+                          sums[f][p] = fmaf(panels.weights[k][patch_filter + f],
+                                            panels.samples[k][patch_position + p], sums[f][p]);
+                      }
+                    }
+                    __syncthreads();
+                  });
 
 #pragma unroll
   for (int p = 0; p < kPatchPositions; ++p) {
@@ -122,7 +132,8 @@ __global__ void __launch_bounds__(kThreads) ConvolveTiles(Convolution conv, int 
 #pragma unroll
     for (int f = 0; f < kPatchFilters; ++f) {
       if (position < total && patch_filter + f < filters)
-        conv.Write(position / conv.positions(), first_filter + patch_filter + f, position % conv.positions(), sums[f][p]);
+        conv.Write(position / conv.positions(), first_filter + patch_filter + f, position % conv.positions(),
+                   sums[f][p]);
     }
   }
 }
@@ -160,15 +171,26 @@ void Run(const DeformableConv::Attrs& attrs, const DeformableConv::Inputs& in, C
   if (CheckedElementCount(shape, "out") == 0) return;
   const auto axis = [&](int i) {
     return ConvAxis{Dim(in.x, 2 + i), Dim(in.offset, 2 + i), Dim(in.weight, 2 + i),
-                    attrs.strides[i], attrs.paddings[i], attrs.dilations[i]};
+                    attrs.strides[i], attrs.paddings[i],     attrs.dilations[i]};
   };
-  const Convolution conv{Floats(in.x), Floats(in.offset), Floats(in.mask), Floats(in.bias),
-                         FiltersLast(context, in.weight), out, axis(0), axis(1), Dim(in.x, 0), Dim(in.x, 1),
-                         Dim(in.weight, 0), attrs.groups, attrs.deformable_groups};
+  const Convolution conv{Floats(in.x),
+                         Floats(in.offset),
+                         Floats(in.mask),
+                         Floats(in.bias),
+                         FiltersLast(context, in.weight),
+                         out,
+                         axis(0),
+                         axis(1),
+                         Dim(in.x, 0),
+                         Dim(in.x, 1),
+                         Dim(in.weight, 0),
+                         attrs.groups,
+                         attrs.deformable_groups};
   if (conv.group_filters() < kPatchFilters) return ConvolveSingly(context, conv);
   const int position_tiles = static_cast<int>(CeilDiv(conv.images * conv.positions(), kPositions));
   const int filter_tiles = static_cast<int>(CeilDiv(conv.group_filters(), kFilters));
-  Launch(context, ConvolveTiles, {int64_t{position_tiles} * filter_tiles * conv.groups, kThreads, sizeof(Panels)}, conv,
+  Launch(context, ConvolveTiles,
+         {int64_t{position_tiles} * filter_tiles * conv.groups, kThreads, sizeof(Panels)}, conv,
          position_tiles, filter_tiles);
 }
 

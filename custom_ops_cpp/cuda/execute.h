@@ -13,12 +13,14 @@ DETOPS_FOR_EACH_OP(DETOPS_DECLARE)
 // Calls `visit(Op{})` for each op with a kernel. CheckImage has none, since it serves a decoder on the CPU.
 template <class Visit>
 void ForEachOp(const Visit& visit) {
-#define DETOPS_VISIT(Op) if constexpr (!std::is_same_v<Op, CheckImage>) visit(Op{});
+#define DETOPS_VISIT(Op) \
+  if constexpr (!std::is_same_v<Op, CheckImage>) visit(Op{});
   DETOPS_FOR_EACH_OP(DETOPS_VISIT)
 #undef DETOPS_VISIT
 }
 
-// Settings that come as tensors lie in host memory, as they do for the runtime's Resize and NonMaxSuppression.
+// Settings that come as tensors lie in host memory, as they do for the runtime's Resize and
+// NonMaxSuppression.
 template <class Op>
 bool ReadsOnHost(size_t input) {
   if (std::is_same_v<Op, Interpolate>) return input >= 1;

@@ -68,12 +68,12 @@ void Run(const Interpolate::Attrs& attrs, const Interpolate::Inputs& in, Context
   const FloatOutput out = context.Output(Interpolate::kOut, plan.output_shape);
   if (in.x.size() == 0) return;
   if (plan.is_copy) {
-    return Check(cudaMemcpyAsync(out.data, in.x.data, in.x.size() * SizeOf(in.x.dtype), cudaMemcpyDeviceToDevice,
-                                 context.stream()));
+    return Check(cudaMemcpyAsync(out.data, in.x.data, in.x.size() * SizeOf(in.x.dtype),
+                                 cudaMemcpyDeviceToDevice, context.stream()));
   }
   plan.axes.insert(plan.axes.begin(), 3 - plan.axes.size(), {1, 1, 1, 0, false, false});
-  const Resizing resizing{static_cast<int>(plan.planes), static_cast<int>(plan.depth), plan.axes[0], plan.axes[1],
-                          plan.axes[2]};
+  const Resizing resizing{static_cast<int>(plan.planes), static_cast<int>(plan.depth), plan.axes[0],
+                          plan.axes[1], plan.axes[2]};
   const int taps = resizing.x.taps;
   (taps == 1 ? Resize<1> : taps == 2 ? Resize<2> : Resize<4>)(context, resizing, Floats(in.x), out);
 }

@@ -33,7 +33,8 @@ __device__ T& Shared() {
 // Every lane must call this, and gets the result.
 template <class T, class Combine>
 __device__ T ReduceWarp(T value, Combine combine) {
-  for (int step = kWarp / 2; step > 0; step /= 2) value = combine(value, __shfl_xor_sync(kAllLanes, value, step));
+  for (int step = kWarp / 2; step > 0; step /= 2)
+    value = combine(value, __shfl_xor_sync(kAllLanes, value, step));
   return value;
 }
 
@@ -72,7 +73,8 @@ const void* UploadWords(Context& context, const void* data, size_t words);
 template <class T>
 const T* Upload(Context& context, const std::vector<T>& values) {
   static_assert(sizeof(T) % sizeof(uint32_t) == 0);
-  return static_cast<const T*>(UploadWords(context, values.data(), values.size() * sizeof(T) / sizeof(uint32_t)));
+  return static_cast<const T*>(
+      UploadWords(context, values.data(), values.size() * sizeof(T) / sizeof(uint32_t)));
 }
 
 }  // namespace detops::cuda

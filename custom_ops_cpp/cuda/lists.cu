@@ -1,5 +1,5 @@
-// A block sorts each tile of a list in shared memory. Then runs are merged kWays at a time, each key finding its
-// own place. Keys past `keep` are left behind at every step, which makes this a selection too.
+// A block sorts each tile of a list in shared memory. Then runs are merged kWays at a time, each key finding
+// its own place. Keys past `keep` are left behind at every step, which makes this a selection too.
 #include "cuda/lists.cuh"
 
 namespace detops::cuda {
@@ -81,9 +81,11 @@ __global__ void MergeRuns(Lists lists, int blocks_per_list, int keep, uint64_t* 
     int64_t place = i & (run - 1);
     if (place >= keep) continue;
     const uint64_t key = from[i];
-    const int64_t own = i - place, first = i & ~(run * kWays - 1), end = Min<int64_t>(first + run * kWays, size);
+    const int64_t own = i - place, first = i & ~(run * kWays - 1),
+                  end = Min<int64_t>(first + run * kWays, size);
     for (int64_t other = first; other < end && place < keep; other += run) {
-      if (other != own) place += CountBelow(from + other, Min(static_cast<int>(Min(run, end - other)), keep), key);
+      if (other != own)
+        place += CountBelow(from + other, Min(static_cast<int>(Min(run, end - other)), keep), key);
     }
     if (place < keep) to[first + place] = key;
   }
@@ -115,7 +117,8 @@ Lists Sorted(Context& context, const Lists& lists, int64_t keep) {
   int threads = kWarp;
   while (threads < kMaxThreads && 2 * threads < layout.longest) threads *= 2;
   const int tiles = BlocksPerList(layout, kTile), blocks = BlocksPerList(layout, kThreads);
-  Launch(context, SortTiles, {int64_t{layout.count()} * tiles, threads, sizeof(Tile)}, lists, tiles, kept, spare);
+  Launch(context, SortTiles, {int64_t{layout.count()} * tiles, threads, sizeof(Tile)}, lists, tiles, kept,
+         spare);
   for (int64_t run = kTile; run < layout.longest; run *= kWays)
     Launch(context, MergeRuns, {int64_t{layout.count()} * blocks}, lists, blocks, kept, spare, run);
   return sorted;

@@ -66,18 +66,21 @@ template <int kLanes, class Body>
 __global__ void ForEachItemKernel(Lists lists, int blocks_per_list, Body body) {
   const Share share(blocks_per_list, kThreads / kLanes);
   const int size = lists.size(share.list);
-  for (int64_t i = share.first + Thread() / kLanes; i < size; i += share.step) body(share.list, static_cast<int>(i));
+  for (int64_t i = share.first + Thread() / kLanes; i < size; i += share.step)
+    body(share.list, static_cast<int>(i));
 }
 
 // Calls `body(list, position)` for each item, in one thread or, with kWarp, in all lanes of a warp.
 template <int kLanes = 1, class Body>
 void ForEachItem(Context& context, const Lists& lists, const Body& body) {
   const int blocks = BlocksPerList(lists.layout, kThreads / kLanes);
-  Launch(context, ForEachItemKernel<kLanes, Body>, {int64_t{lists.layout.count()} * blocks}, lists, blocks, body);
+  Launch(context, ForEachItemKernel<kLanes, Body>, {int64_t{lists.layout.count()} * blocks}, lists, blocks,
+         body);
 }
 
 template <class KeyOf>
-__global__ void CollectKernel(Lists from, int blocks_per_list, int merged, Lists to, int32_t* sizes, KeyOf key_of) {
+__global__ void CollectKernel(Lists from, int blocks_per_list, int merged, Lists to, int32_t* sizes,
+                              KeyOf key_of) {
   const Share share(blocks_per_list, kThreads);
   const int size = from.size(share.list), target = share.list / merged;
   for (int64_t i = share.first + Thread(); i - Lane() < size; i += share.step) {

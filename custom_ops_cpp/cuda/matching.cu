@@ -51,7 +51,8 @@ void Run(const BipartiteMatch::Attrs& attrs, const BipartiteMatch::Inputs& in, C
                         context.Output(BipartiteMatch::kMatchSimilarity, shape)};
   context.ReportFaults();
   if (columns == 0) return;
-  ForEach(context, rows.images * columns, [=] __device__(int i) { matches.rows[i] = -1, matches.similarities.Set(i, 0); });
+  ForEach(context, rows.images * columns,
+          [=] __device__(int i) { matches.rows[i] = -1, matches.similarities.Set(i, 0); });
 
   const Floats similarity(in.similarity);
   const Layout layout = Layout::Even(rows.total, columns);
@@ -94,23 +95,26 @@ void Run(const MineHardExamples::Attrs& attrs, const MineHardExamples::Inputs& i
     if (given[i] != -1) atomicAdd(positives + image, 1);
     matches[i] = all_compete ? -1 : static_cast<int32_t>(given[i]);
     if (!all_compete && !(given[i] == -1 && similarity[i] < threshold)) return uint64_t{kNoKey};
-    return Candidate::Of(RankOf(cls_loss[i] + (all_compete && loc_loss.given() ? loc_loss[i] : 0)), column).key;
+    return Candidate::Of(RankOf(cls_loss[i] + (all_compete && loc_loss.given() ? loc_loss[i] : 0)), column)
+        .key;
   });
   const Lists hardest = Sorted(context, candidates, all_compete ? sample_size : columns);
-  const Lists picked = Collect(context, hardest, layout.Trimmed(hardest.layout.longest), [=] __device__(int image, int i) {
-    if (!all_compete && i >= NegativesWanted(positives[image], ratio)) return uint64_t{kNoKey};
-    const int column = IndexOf(hardest[image][i]), at = image * columns + column;
-    matches[at] = static_cast<int32_t>(given[at]);
-    return given[at] == -1 ? static_cast<uint64_t>(column) : kNoKey;
-  });
+  const Lists picked =
+      Collect(context, hardest, layout.Trimmed(hardest.layout.longest), [=] __device__(int image, int i) {
+        if (!all_compete && i >= NegativesWanted(positives[image], ratio)) return uint64_t{kNoKey};
+        const int column = IndexOf(hardest[image][i]), at = image * columns + column;
+        matches[at] = static_cast<int32_t>(given[at]);
+        return given[at] == -1 ? static_cast<uint64_t>(column) : kNoKey;
+      });
   const Lists negatives = Sorted(context, picked);
 
   int32_t* counts = context.Output<int32_t>(Op::kNegativeCounts, {images});
   ForEach(context, images, [=] __device__(int image) { counts[image] = negatives.size(image); });
   const Rows rows = PackedRows(context, counts, images);
   int32_t* out = context.Output<int32_t>(Op::kNegatives, {rows.total, 1});
-  ForEachItem(context, negatives,
-              [=] __device__(int image, int i) { out[rows.begin(image) + i] = IndexOf(negatives[image][i]); });
+  ForEachItem(context, negatives, [=] __device__(int image, int i) {
+    out[rows.begin(image) + i] = IndexOf(negatives[image][i]);
+  });
 }
 
 }  // namespace detops::cuda

@@ -102,15 +102,16 @@ Lists OrderByClass(Context& context, const ScoreTable& table, const Lists& best)
   return Sorted(context, order);
 }
 
-void WriteDetections(Context& context, const ScoreTable& table, const Sources& sources, const Picking& picking,
-                     const Lists& of_class, bool by_class) {
+void WriteDetections(Context& context, const ScoreTable& table, const Sources& sources,
+                     const Picking& picking, const Lists& of_class, bool by_class) {
   const Lists best = BestOfEachImage(context, table, of_class, picking.keep_top_k);
   const Lists order = by_class ? OrderByClass(context, table, best) : Lists{};
   const int images = table.rows.images, width = 2 + sources.coordinates;
   int32_t* counts = context.Output<int32_t>(2, {images});
   ForEach(context, images, [=] __device__(int image) { counts[image] = best.size(image); });
   if (picking.padded) CheckedElementCount({int64_t{images} * picking.keep_top_k, width}, "detections");
-  const Rows rows = picking.padded ? Rows::Even(images, picking.keep_top_k) : PackedRows(context, counts, images);
+  const Rows rows =
+      picking.padded ? Rows::Even(images, picking.keep_top_k) : PackedRows(context, counts, images);
   const FloatOutput out = context.Output(0, {rows.total, width});
   int32_t* indices = context.Output<int32_t>(1, {rows.total, 1});
   ForEach(context, rows.total, [=] __device__(int row) {
@@ -133,7 +134,8 @@ template <class Attrs>
 void DetectGreedily(const Attrs& attrs, const ScoreTable& table, const Sources& sources, Context& context) {
   const Picking picking = Picking::Of(attrs);
   // No class can have more than `keep_top_k` among the best of its image.
-  GreedyRule rule{{attrs.nms_threshold, attrs.normalized ? 0.0f : 1.0f, false}, attrs.nms_eta, picking.keep_top_k};
+  GreedyRule rule{
+      {attrs.nms_threshold, attrs.normalized ? 0.0f : 1.0f, false}, attrs.nms_eta, picking.keep_top_k};
   if (sources.coordinates > 4) rule.polygons = {sources.values, sources.coordinates};
   const Contenders kept = SuppressGreedily(context, BestOfEachClass(context, table, sources, picking), rule);
   WriteDetections(context, table, sources, picking, kept.lists, true);
@@ -150,8 +152,12 @@ void Run(const MulticlassNms::Attrs& attrs, const MulticlassNms::Inputs& in, Con
 }
 
 void Run(const DecodeNms::Attrs& attrs, const DecodeNms::Inputs& in, Context& context) {
-  const Sources sources{Floats(in.deltas), 4, Floats(in.priors), Dim(in.priors, 0),
-                        DeltaFactors(in.prior_variances, attrs.variance), attrs.box_normalized ? 0.0f : 1.0f};
+  const Sources sources{Floats(in.deltas),
+                        4,
+                        Floats(in.priors),
+                        Dim(in.priors, 0),
+                        DeltaFactors(in.prior_variances, attrs.variance),
+                        attrs.box_normalized ? 0.0f : 1.0f};
   DetectGreedily(attrs, SharedBoxTable(in.scores), sources, context);
 }
 
@@ -160,8 +166,9 @@ void Run(const MatrixNms::Attrs& attrs, const MatrixNms::Inputs& in, Context& co
   const Sources sources{Floats(in.boxes)};
   const Picking picking = Picking::Of(attrs);
   const Contenders contenders = BestOfEachClass(context, table, sources, picking);
-  DecayScores(context, contenders,
-              {attrs.normalized ? 0.0f : 1.0f, attrs.gaussian_sigma, attrs.use_gaussian, attrs.post_threshold});
+  DecayScores(
+      context, contenders,
+      {attrs.normalized ? 0.0f : 1.0f, attrs.gaussian_sigma, attrs.use_gaussian, attrs.post_threshold});
   WriteDetections(context, table, sources, picking, contenders.lists, false);
 }
 

@@ -10,7 +10,8 @@ void Run(const Nms::Attrs& attrs, const Nms::Inputs& in, Context& context) {
   const Floats boxes(in.boxes);
   const int count = Dim(in.boxes, 0);
   const Contenders all{NewLists(context, Layout::Even(1, count)), context.Scratch<AlignedBox>(count)};
-  ForEach(context, count, [=] __device__(int row) { all.lists.keys[row] = row, all.boxes[row].box = boxes.BoxAt(row); });
+  ForEach(context, count,
+          [=] __device__(int row) { all.lists.keys[row] = row, all.boxes[row].box = boxes.BoxAt(row); });
   const Lists kept = SuppressGreedily(context, all, {{attrs.iou_threshold, 0, true}}).lists;
   const int total = context.Read(kept.sizes, 1)[0];
   int64_t* keep = context.Output<int64_t>(Nms::kKeep, {total});
@@ -19,7 +20,8 @@ void Run(const Nms::Attrs& attrs, const Nms::Inputs& in, Context& context) {
 
 void Run(const NonMaxSuppression::Attrs& attrs, const NonMaxSuppression::Inputs& in, Context& context) {
   const int classes = Dim(in.scores, 1), count = Dim(in.scores, 2);
-  const int64_t wanted = in.max_output_boxes_per_class.given() ? IndexAt(in.max_output_boxes_per_class, 0) : 0;
+  const int64_t wanted =
+      in.max_output_boxes_per_class.given() ? IndexAt(in.max_output_boxes_per_class, 0) : 0;
   const int limit = static_cast<int>(std::min<int64_t>(std::max<int64_t>(wanted, 0), count));
   const float threshold = in.iou_threshold.given() ? FloatAt(in.iou_threshold, 0) : 0;
   if (!(threshold >= 0 && threshold <= 1)) Refuse("iou_threshold must be from 0 to 1, got ", threshold);
@@ -32,9 +34,10 @@ void Run(const NonMaxSuppression::Attrs& attrs, const NonMaxSuppression::Inputs&
   const Lists candidates = Collect(context, {layout}, layout, [=] __device__(int list, int box) {
     return KeyUpTo(last_rank, scores[list * count + box], box);
   });
-  const Contenders contenders = WithBoxes(context, Sorted(context, candidates), [=] __device__(int list, uint64_t& key) {
-    return OrderedCorners(boxes.BoxAt(list / classes * count + IndexOf(key)), centred);
-  });
+  const Contenders contenders =
+      WithBoxes(context, Sorted(context, candidates), [=] __device__(int list, uint64_t& key) {
+        return OrderedCorners(boxes.BoxAt(list / classes * count + IndexOf(key)), centred);
+      });
   const Lists kept = SuppressGreedily(context, contenders, {{threshold, 0, true}, 1, limit}).lists;
 
   const Rows rows = PackedRows(context, kept.sizes, layout.count());

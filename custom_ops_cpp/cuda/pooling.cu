@@ -17,16 +17,25 @@ struct BinGrid {
 
   template <class Attrs, class Inputs>
   static BinGrid Of(const Attrs& attrs, const Inputs& in, Context& context) {
-    return {Floats(in.x), Floats(in.boxes), ImagesOf(context, in.boxes, in.counts, in.batch_indices, in.x.dim(0)),
-            Dim(in.x, 1), Dim(in.x, 2), Dim(in.x, 3), attrs.pooled_height, attrs.pooled_width, attrs.spatial_scale};
+    return {Floats(in.x),
+            Floats(in.boxes),
+            ImagesOf(context, in.boxes, in.counts, in.batch_indices, in.x.dim(0)),
+            Dim(in.x, 1),
+            Dim(in.x, 2),
+            Dim(in.x, 3),
+            attrs.pooled_height,
+            attrs.pooled_width,
+            attrs.spatial_scale};
   }
 
   // Calls `visit(value, cell)` in reading order.
   template <class Visit>
-  __device__ void ForEachCell(int image, int channel, CellRange down, CellRange across, const Visit& visit) const {
+  __device__ void ForEachCell(int image, int channel, CellRange down, CellRange across,
+                              const Visit& visit) const {
     const int first = (image * channels + channel) * height * width;
     for (int y = down.begin; y < down.end; ++y) {
-      for (int cell = y * width + across.begin; cell < y * width + across.end; ++cell) visit(x[first + cell], cell);
+      for (int cell = y * width + across.begin; cell < y * width + across.end; ++cell)
+        visit(x[first + cell], cell);
     }
   }
 };
@@ -39,7 +48,8 @@ void Run(const RoiPool::Attrs& attrs, const RoiPool::Inputs& in, Context& contex
   const FloatOutput out = context.Output(RoiPool::kOut, shape);
   int64_t* argmax = context.Output<int64_t>(RoiPool::kArgmax, shape);
   ForEach(context, CheckedElementCount(shape, "out"), [=] __device__(int i) {
-    const int line = i / grid.bins_x, map = line / grid.bins_y, row = map / grid.channels, image = grid.images.Of(row);
+    const int line = i / grid.bins_x, map = line / grid.bins_y, row = map / grid.channels,
+              image = grid.images.Of(row);
     const Box box = grid.boxes.BoxAt(row);
     const CellRange y = RoiPoolBin(box.y1, box.y2, grid.scale, grid.bins_y, line % grid.bins_y, grid.height);
     const CellRange x = RoiPoolBin(box.x1, box.x2, grid.scale, grid.bins_x, i % grid.bins_x, grid.width);
@@ -63,7 +73,8 @@ void Run(const PsroiPool::Attrs& attrs, const PsroiPool::Inputs& in, Context& co
   ForEach(context, CheckedElementCount(shape, "out"), [=] __device__(int i) {
     const int row = i / grid.channels, image = grid.images.Of(row);
     const Box box = grid.boxes.BoxAt(row);
-    const CellRange y = PsroiPoolBin(box.y1, box.y2, grid.scale, grid.bins_y, i / grid.bins_x % grid.bins_y, grid.height);
+    const CellRange y =
+        PsroiPoolBin(box.y1, box.y2, grid.scale, grid.bins_y, i / grid.bins_x % grid.bins_y, grid.height);
     const CellRange x = PsroiPoolBin(box.x1, box.x2, grid.scale, grid.bins_x, i % grid.bins_x, grid.width);
     float sum = 0;
     if (image >= 0) grid.ForEachCell(image, i % grid.channels, y, x, [&](float value, int) { sum += value; });

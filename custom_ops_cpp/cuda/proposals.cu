@@ -8,7 +8,8 @@ namespace {
 // Decoded and clipped. Those that are too small have kNoKey.
 Contenders BestAnchors(const GenerateProposals::Attrs& attrs, const GenerateProposals::Inputs& in,
                        Context& context) {
-  const int per_cell = Dim(in.scores, 1), plane = Dim(in.scores, 2) * Dim(in.scores, 3), count = per_cell * plane;
+  const int per_cell = Dim(in.scores, 1), plane = Dim(in.scores, 2) * Dim(in.scores, 3),
+            count = per_cell * plane;
   const Floats scores(in.scores), deltas(in.deltas), anchors(in.anchors), info(in.image_info);
   const Layout layout = Layout::Even(in.scores.dim(0), count);
   const Lists candidates = Collect(context, {layout}, layout, [=] __device__(int image, int i) {
@@ -21,10 +22,12 @@ Contenders BestAnchors(const GenerateProposals::Attrs& attrs, const GenerateProp
   const float offset = attrs.pixel_offset ? 1 : 0, min_size = attrs.min_size;
   return WithBoxes(context, best, [=] __device__(int image, uint64_t& key) {
     const int anchor = IndexOf(key), first = image * columns;
-    const Box delta = deltas.Strided(4 * (image * count + anchor % per_cell * plane) + anchor / per_cell, plane);
-    const ProposalFilter filter{info[first], info[first + 1], columns == 3 ? info[first + 2] : 1, offset, min_size};
-    const Box box =
-        filter.Clipped(Decode(anchors.BoxAt(anchor), factors.Of(anchor), delta, offset, ProposalFilter::kCap));
+    const Box delta =
+        deltas.Strided(4 * (image * count + anchor % per_cell * plane) + anchor / per_cell, plane);
+    const ProposalFilter filter{info[first], info[first + 1], columns == 3 ? info[first + 2] : 1, offset,
+                                min_size};
+    const Box box = filter.Clipped(
+        Decode(anchors.BoxAt(anchor), factors.Of(anchor), delta, offset, ProposalFilter::kCap));
     if (!filter.Keeps(box)) key = kNoKey;
     return box;
   });
@@ -44,7 +47,8 @@ void Run(const GenerateProposals::Attrs& attrs, const GenerateProposals::Inputs&
 
   int32_t* counts = context.Output<int32_t>(GenerateProposals::kCounts, {images});
   ForEach(context, images, [=] __device__(int image) { counts[image] = Max(kept.lists.size(image), 1); });
-  const Rows rows = attrs.padded ? Rows::Even(images, attrs.post_nms_top_n) : PackedRows(context, counts, images);
+  const Rows rows =
+      attrs.padded ? Rows::Even(images, attrs.post_nms_top_n) : PackedRows(context, counts, images);
   const FloatOutput boxes = context.Output(GenerateProposals::kBoxes, {rows.total, 4});
   const FloatOutput scores = context.Output(GenerateProposals::kScores, {rows.total, 1});
   ForEach(context, rows.total, [=] __device__(int row) {

@@ -1,9 +1,9 @@
 // RoiAlign and MultiLevelRoiAlign.
 //
-// A block takes one box and kBoxChannels channels. Averaging is separable, so it first folds the samples of each
-// bin into one weight per row and one per column. Threads that lie side by side on the map's columns then sum
-// the rows of each bin, which makes every read coalesced, and leave the sums in shared memory. A second step
-// sums those across, and writes the bins in order.
+// A block takes one box and kBoxChannels channels. Averaging is separable, so it first folds the samples of
+// each bin into one weight per row and one per column. Threads that lie side by side on the map's columns
+// then sum the rows of each bin, which makes every read coalesced, and leave the sums in shared memory. A
+// second step sums those across, and writes the bins in order.
 //
 // Boxes that don't fit the shared memory, and mode "max", are sampled directly.
 #include "core/bins.h"
@@ -126,7 +126,8 @@ __device__ bool FillTables(Workbench& bench, const Region& region) {
     const int count = table.counts[bin] =
         FoldSamples(axis, bin, across ? region.map.width : region.map.height, taps, kAxisTaps / bins);
     if (count < 0) atomicAdd(&bench.overflows, 1);
-    if (across && count > 0) atomicMin(&bench.left, taps[0].cell), atomicMax(&bench.right, taps[count - 1].cell + 1);
+    if (across && count > 0)
+      atomicMin(&bench.left, taps[0].cell), atomicMax(&bench.right, taps[count - 1].cell + 1);
   }
   __syncthreads();
   return bench.overflows == 0 && bench.right - bench.left <= kRowSums / region.bins_y;
@@ -141,7 +142,8 @@ __device__ void SumRows(Workbench& bench, const Region& region, int first_channe
     const int line = by_columns.Divide(i), quad = by_bins.Divide(line), bin = line - quad * region.bins_y;
     const T* sources[kQuad];
     for (int c = 0; c < kQuad; ++c)
-      sources[c] = map + (Min(first_channel + quad * kQuad + c, region.channels - 1) * plane + (i - line * columns));
+      sources[c] =
+          map + (Min(first_channel + quad * kQuad + c, region.channels - 1) * plane + (i - line * columns));
     Quad sums{};
     for (int t = 0, count = bench.y.counts[bin]; t < count; ++t) {
       const Tap tap = bench.y.taps[bin * share + t];
@@ -152,8 +154,8 @@ __device__ void SumRows(Workbench& bench, const Region& region, int first_channe
   }
 }
 
-__device__ void SumColumns(const Workbench& bench, const Region& region, int first_channel, int quads, int columns,
-                           const FloatOutput& out) {
+__device__ void SumColumns(const Workbench& bench, const Region& region, int first_channel, int quads,
+                           int columns, const FloatOutput& out) {
   const int bins = region.bins_y * region.bins_x, share = kAxisTaps / region.bins_x, left = bench.left;
   const SmallDivisor by_row(region.bins_x), by_grid(bins);
   for (int i = Thread(); i < quads * bins; i += kThreads) {
@@ -166,14 +168,16 @@ __device__ void SumColumns(const Workbench& bench, const Region& region, int fir
     }
     for (int c = 0; c < kQuad; ++c) {
       const int channel = first_channel + quad * kQuad + c;
-      if (channel < region.channels) out.Set(region.out_offset + channel * bins + (i - quad * bins), sums.values[c]);
+      if (channel < region.channels)
+        out.Set(region.out_offset + channel * bins + (i - quad * bins), sums.values[c]);
     }
   }
 }
 
 __device__ float SampleBin(const Region& region, int channel, int bin_y, int bin_x, bool maximum) {
   const Map& map = region.map;
-  const CellRange down = SamplesOnMap(region.y, bin_y, map.height), across = SamplesOnMap(region.x, bin_x, map.width);
+  const CellRange down = SamplesOnMap(region.y, bin_y, map.height),
+                  across = SamplesOnMap(region.x, bin_x, map.width);
   const int first = region.map_offset + channel * map.height * map.width;
   float sum = 0, largest = -INFINITY;
   int found = 0;
@@ -228,7 +232,8 @@ __global__ void __launch_bounds__(kThreads) AlignBoxes(const __grid_constant__ A
     }
     return;
   }
-  const int columns = Max(bench.right - bench.left, 0), most_quads = kRowSums / (region.bins_y * Max(columns, 1));
+  const int columns = Max(bench.right - bench.left, 0),
+            most_quads = kRowSums / (region.bins_y * Max(columns, 1));
   for (int channel = 0; channel < region.channels; channel += most_quads * kQuad) {
     const int quads = Min(most_quads, (region.channels - channel + kQuad - 1) / kQuad);
     if (columns > 0 && region.map.values.half) {
@@ -243,17 +248,28 @@ __global__ void __launch_bounds__(kThreads) AlignBoxes(const __grid_constant__ A
 }
 
 template <class Attrs, class Inputs>
-void Align(const Attrs& attrs, const Inputs& in, const std::vector<Tensor>& levels, const std::vector<float>& scales,
-           const LevelRouter& router, bool maximum, Context& context) {
+void Align(const Attrs& attrs, const Inputs& in, const std::vector<Tensor>& levels,
+           const std::vector<float>& scales, const LevelRouter& router, bool maximum, Context& context) {
   std::vector<Map> maps;
-  for (size_t i = 0; i < levels.size(); ++i) maps.push_back({Floats(levels[i]), Dim(levels[i], 2), Dim(levels[i], 3), scales[i]});
+  for (size_t i = 0; i < levels.size(); ++i)
+    maps.push_back({Floats(levels[i]), Dim(levels[i], 2), Dim(levels[i], 3), scales[i]});
   const int box_count = Dim(in.boxes, 0), channels = Dim(levels[0], 1);
   const Map* coarser = Upload(context, std::vector<Map>(maps.begin() + 1, maps.end()));
-  const Aligning job{Floats(in.boxes), ImagesOf(context, in.boxes, in.counts, in.batch_indices, levels[0].dim(0)),
-                     box_count, channels, attrs.pooled_height, attrs.pooled_width, attrs.sampling_ratio,
-                     attrs.aligned, maximum, maps[0], coarser, router,
+  const Aligning job{Floats(in.boxes),
+                     ImagesOf(context, in.boxes, in.counts, in.batch_indices, levels[0].dim(0)),
+                     box_count,
+                     channels,
+                     attrs.pooled_height,
+                     attrs.pooled_width,
+                     attrs.sampling_ratio,
+                     attrs.aligned,
+                     maximum,
+                     maps[0],
+                     coarser,
+                     router,
                      context.Output(0, {box_count, channels, attrs.pooled_height, attrs.pooled_width})};
-  Launch(context, AlignBoxes, {box_count * CeilDiv(channels, kBoxChannels), kThreads, sizeof(Workbench)}, job);
+  Launch(context, AlignBoxes, {box_count * CeilDiv(channels, kBoxChannels), kThreads, sizeof(Workbench)},
+         job);
 }
 
 }  // namespace

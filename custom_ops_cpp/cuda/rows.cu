@@ -6,7 +6,8 @@ namespace {
 
 using SliceSums = int64_t[kThreads];
 
-// One block, in which each thread takes a slice. With `fault`, the counts are a user's and must sum to `total`.
+// One block, in which each thread takes a slice. With `fault`, the counts are a user's and must sum to
+// `total`.
 __global__ void SumCounts(Indices counts, int size, int64_t total, int32_t* offsets, int32_t* fault) {
   SliceSums& sums = Shared<SliceSums>();
   const int64_t slice = CeilDiv(size, BlockSize());

@@ -1,7 +1,7 @@
 // A node's scratch memory on one stream.
 //
-// A kernel returns while its work is still queued. The runtime's allocator doesn't know that, and could hand a
-// freed block to another stream at once. So blocks stay here, where only later work on the same stream gets
+// A kernel returns while its work is still queued. The runtime's allocator doesn't know that, and could hand
+// a freed block to another stream at once. So blocks stay here, where only later work on the same stream gets
 // them. That also keeps them valid for a CUDA graph, and spares a warmed-up run any allocation.
 #pragma once
 

@@ -1,6 +1,7 @@
-// Greedy NMS gives each list a block, which takes kChunk candidates at a time: it tests them against the boxes
-// that it has kept, then against each other into a bit mask in shared memory, and one warp resolves that mask.
-// Memory is linear in the candidates, so they need no cap, and a list stops as soon as it has kept enough.
+// Greedy NMS gives each list a block, which takes kChunk candidates at a time: it tests them against the
+// boxes that it has kept, then against each other into a bit mask in shared memory, and one warp resolves
+// that mask. Memory is linear in the candidates, so they need no cap, and a list stops as soon as it has kept
+// enough.
 //
 // One block is too slow for a long list. That is resolved a window at a time, and in between the whole device
 // strikes out the later candidates that the window's survivors suppress.
@@ -103,7 +104,8 @@ struct Progress {
 
 template <class Judge>
 __global__ void __launch_bounds__(kMaxThreads)
-    ResolveWindow(Contenders contenders, GreedyRule rule, Judge judge, int begin, int end, Progress progress) {
+    ResolveWindow(Contenders contenders, GreedyRule rule, Judge judge, int begin, int end,
+                  Progress progress) {
   Chunk& chunk = Shared<Chunk>();
   const int list = Block(), own = Thread() % kChunk;
   uint64_t* keys = contenders.lists[list];
@@ -122,7 +124,8 @@ __global__ void __launch_bounds__(kMaxThreads)
     __syncthreads();
 
     bool alive = key != kNoKey;
-    for (int i = kept_before + Thread() / kChunk; rule.suppresses && alive && i < kept; i += BlockSize() / kChunk)
+    for (int i = kept_before + Thread() / kChunk; rule.suppresses && alive && i < kept;
+         i += BlockSize() / kChunk)
       alive = !judge.Suppresses(rule.overlap, box, key, boxes[i], keys[i]);
     const unsigned survivors = __ballot_sync(kAllLanes, alive);
     if (Lane() == 0) atomicAnd(&chunk.alive[own / kWarp], survivors);
@@ -148,7 +151,8 @@ __global__ void __launch_bounds__(kMaxThreads)
   if (Thread() == 0) progress.before[list] = kept_before, progress.kept[list] = Min(kept, rule.limit);
 }
 
-void StrikeOut(Context& context, const Contenders& contenders, const GreedyRule& rule, int first, Progress progress) {
+void StrikeOut(Context& context, const Contenders& contenders, const GreedyRule& rule, int first,
+               Progress progress) {
   const OverlapRule overlap = rule.overlap;
   const int limit = rule.limit;
   ForEachItem<kWarp>(context, contenders.lists, [=] __device__(int list, int i) {
@@ -207,7 +211,8 @@ void DecayScores(Context& context, const Contenders& contenders, const DecayRule
     const AlignedBox* boxes = contenders.BoxesOf(list);
     const AlignedBox own = boxes[i];
     float largest = 0;
-    for (int k = Lane(); k < i; k += kWarp) largest = Max(largest, IouOf(own.box, AlignedBox(boxes[k]).box, rule.offset));
+    for (int k = Lane(); k < i; k += kWarp)
+      largest = Max(largest, IouOf(own.box, AlignedBox(boxes[k]).box, rule.offset));
     largest = ReduceWarp(largest, [](float a, float b) { return Max(a, b); });
     if (Lane() == 0) largest_ious[lists.layout.begin(list) + i] = largest;
   });

@@ -5,7 +5,8 @@
 
 namespace detops::cuda {
 
-// Keys, best first, and the box of each. Here a list may hold kNoKey, for a candidate that is already dropped.
+// Keys, best first, and the box of each. Here a list may hold kNoKey, for a candidate that is already
+// dropped.
 struct Contenders {
   Lists lists;
   AlignedBox* boxes;

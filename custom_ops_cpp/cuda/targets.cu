@@ -41,12 +41,14 @@ Assignment AssignmentOf(Context& context, const Tensor& truth, const Tensor& mat
   int32_t* is_negative = context.Zeros(negative_rows.total > 0 ? matches.size() : 0);
   const Indices listed(negatives);
   ForEach(context, negative_rows.total, [=] __device__(int i) {
-    if (listed[i] >= 0 && listed[i] < columns) is_negative[negative_rows.ImageOf(i) * columns + listed[i]] = 1;
+    if (listed[i] >= 0 && listed[i] < columns)
+      is_negative[negative_rows.ImageOf(i) * columns + listed[i]] = 1;
   });
 
   const Assignment assignment{columns, Indices(matches), rows, is_negative};
-  int32_t* fault = context.Fault(
-      [&, images] { ExplainMatches(context.OnHost(matches), Ragged(truth, context.OnHost(counts), images)); });
+  int32_t* fault = context.Fault([&, images] {
+    ExplainMatches(context.OnHost(matches), Ragged(truth, context.OnHost(counts), images));
+  });
   ForEach(context, matches.size(), [=] __device__(int cell) {
     if (assignment.matches[cell] >= rows.size(cell / columns)) *fault = 1;
   });
@@ -61,7 +63,8 @@ void AssignBits(Context& context, const Assignment& assignment, const Tensor& x,
   Bits* out = context.Output<Bits>(TargetAssign::kOut, assignment.ShapeWith(depth));
   ForEach(context, assignment.cells() * depth, [=] __device__(int i) {
     const int cell = i / depth, row = assignment.IsNegative(cell) ? -1 : assignment.RowOf(cell);
-    out[i] = row < 0 ? mismatch : truth[(row * period + cell % assignment.columns % period) * depth + i % depth];
+    out[i] =
+        row < 0 ? mismatch : truth[(row * period + cell % assignment.columns % period) * depth + i % depth];
   });
 }
 
@@ -88,7 +91,8 @@ void Run(const TargetAssign::Attrs& attrs, const TargetAssign::Inputs& in, Conte
 void Run(const SsdTargetAssign::Attrs& attrs, const SsdTargetAssign::Inputs& in, Context& context) {
   const Assignment assignment =
       AssignmentOf(context, in.encoded_boxes, in.match_indices, in.counts, in.negatives, in.negative_counts);
-  if (in.labels.dtype == DType::kInt64) CheckIndices(context, in.labels, INT32_MIN, INT32_MAX, "int32 values");
+  if (in.labels.dtype == DType::kInt64)
+    CheckIndices(context, in.labels, INT32_MIN, INT32_MAX, "int32 values");
   const FloatOutput boxes = context.Output(SsdTargetAssign::kBoxes, assignment.ShapeWith(4));
   const FloatOutput box_weights = context.Output(SsdTargetAssign::kBoxWeights, assignment.ShapeWith(1));
   int32_t* labels = context.Output<int32_t>(SsdTargetAssign::kLabels, assignment.ShapeWith(1));

@@ -1,5 +1,5 @@
-// Tensors as a kernel sees them. The element type is a flag that all threads share: that costs next to nothing,
-// and spares a kernel for each combination of types.
+// Tensors as a kernel sees them. The element type is a flag that all threads share: that costs next to
+// nothing, and spares a kernel for each combination of types.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -45,7 +45,8 @@ struct Floats {
     return half ? Widen(static_cast<const uint16_t*>(data)[i]) : static_cast<const float*>(data)[i];
   }
   __device__ Box Strided(int first, int stride) const {
-    return {(*this)[first], (*this)[first + stride], (*this)[first + 2 * stride], (*this)[first + 3 * stride]};
+    return {(*this)[first], (*this)[first + stride], (*this)[first + 2 * stride],
+            (*this)[first + 3 * stride]};
   }
   __device__ Box BoxAt(int row) const { return Strided(4 * row, 1); }
 };

@@ -1,5 +1,5 @@
-// YoloBox. A block takes kWarp cells of one anchor, and transposes their scores through shared memory, so that
-// both reads and writes are coalesced.
+// YoloBox. A block takes kWarp cells of one anchor, and transposes their scores through shared memory, so
+// that both reads and writes are coalesced.
 #include "core/limits.h"
 #include "core/yolo.h"
 #include "cuda/execute.h"
@@ -23,7 +23,8 @@ __global__ void DecodeYolo(YoloHead head, FloatOutput boxes, FloatOutput scores)
   ScoreTile& tile = Shared<ScoreTile>();
   const int plane = head.plane, tiles = static_cast<int>(CeilDiv(plane, kWarp)), warp = Thread() / kWarp;
   const int map = Block() / tiles, image = map / head.anchors, anchor = map % head.anchors;
-  const int first = Block() % tiles * kWarp, cells = Min(kWarp, plane - first), cell = first + Min(Lane(), cells - 1);
+  const int first = Block() % tiles * kWarp, cells = Min(kWarp, plane - first),
+            cell = first + Min(Lane(), cells - 1);
   const int start = image * head.channels * plane + cell;
   const int at = start + ((head.iou_aware ? head.anchors : 0) + anchor * (5 + head.classes)) * plane;
 
@@ -63,13 +64,13 @@ void Run(const YoloBox::Attrs& attrs, const YoloBox::Inputs& in, Context& contex
   const auto axis = [&](int64_t cells) {
     return YoloAxis{static_cast<float>(cells), 0, 0, static_cast<float>(cells * attrs.downsample_ratio)};
   };
-  const YoloDecoder decoder{axis(width), axis(height), attrs.scale_x_y, attrs.iou_aware_factor, attrs.conf_thresh,
-                            attrs.clip_bbox};
-  YoloHead head{Floats(in.x), Indices(in.image_size), Dim(in.x, 1), width, plane, anchors, attrs.class_num,
-                attrs.iou_aware, decoder, {}};
+  const YoloDecoder decoder{axis(width),       axis(height),   attrs.scale_x_y, attrs.iou_aware_factor,
+                            attrs.conf_thresh, attrs.clip_bbox};
+  YoloHead head{Floats(in.x), Indices(in.image_size), Dim(in.x, 1),    width,   plane,
+                anchors,      attrs.class_num,        attrs.iou_aware, decoder, {}};
   std::copy(attrs.anchors.begin(), attrs.anchors.end(), head.anchor_sides);
-  Launch(context, DecodeYolo, {images * anchors * CeilDiv(plane, kWarp), kThreads, sizeof(ScoreTile)}, head, boxes,
-         scores);
+  Launch(context, DecodeYolo, {images * anchors * CeilDiv(plane, kWarp), kThreads, sizeof(ScoreTile)}, head,
+         boxes, scores);
 }
 
 }  // namespace detops::cuda

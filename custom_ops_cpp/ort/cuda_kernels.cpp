@@ -49,7 +49,9 @@ template <class Op>
 class CudaKernel final : public Kernel {
  public:
   explicit CudaKernel(const AttrSource& source) : attrs_(source) {}
-  static std::unique_ptr<Kernel> Create(const AttrSource& source) { return std::make_unique<CudaKernel>(source); }
+  static std::unique_ptr<Kernel> Create(const AttrSource& source) {
+    return std::make_unique<CudaKernel>(source);
+  }
 
   void Compute(Call& call) const override {
     void* handle;

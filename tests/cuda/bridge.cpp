@@ -30,7 +30,9 @@ DeviceMemory Allocated(size_t bytes) {
 
 class PlainAllocator final : public cuda::DeviceAllocator {
  public:
-  void* Allocate(size_t bytes) override { return ++bridge_controls.scratch_allocations, Allocated(bytes).release(); }
+  void* Allocate(size_t bytes) override {
+    return ++bridge_controls.scratch_allocations, Allocated(bytes).release();
+  }
   void Free(void* data) override { cudaFree(data); }
 };
 
@@ -59,7 +61,8 @@ class Mirror final : public OutputAllocator {
 
   void CopyOutputsBack() const {
     for (const auto& [index, out] : outputs_) {
-      if (out.device) cuda::Check(cudaMemcpyAsync(out.host, out.device.get(), out.bytes, cudaMemcpyDeviceToHost, stream_));
+      if (out.device)
+        cuda::Check(cudaMemcpyAsync(out.host, out.device.get(), out.bytes, cudaMemcpyDeviceToHost, stream_));
     }
     cuda::Check(cudaStreamSynchronize(stream_));
   }
@@ -78,7 +81,8 @@ class Mirror final : public OutputAllocator {
 };
 
 void RunAsGraph(cudaStream_t stream, const std::function<void()>& run) {
-  cuda::Check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));  // Outputs are allocated meanwhile.
+  cuda::Check(
+      cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));  // Outputs are allocated meanwhile.
   std::exception_ptr failure;
   try {
     run();
@@ -120,7 +124,8 @@ class Bridge : public Kernel {
     }
     const auto run = [&] { Execute(inputs, mirror, stream_, scratch_); };
     bridge_controls.captures ? RunAsGraph(stream_, run) : run();
-    if (bridge_controls.repeats > 0) bridge_controls.seconds = SecondsEach(stream_, bridge_controls.repeats, run);
+    if (bridge_controls.repeats > 0)
+      bridge_controls.seconds = SecondsEach(stream_, bridge_controls.repeats, run);
     mirror.CopyOutputsBack();
   }
 
@@ -137,7 +142,9 @@ template <class Op>
 class BridgeFor final : public Bridge {
  public:
   explicit BridgeFor(const AttrSource& source) : Bridge(cuda::ReadsOnHost<Op>), attrs_(source) {}
-  static std::unique_ptr<Kernel> Create(const AttrSource& source) { return std::make_unique<BridgeFor>(source); }
+  static std::unique_ptr<Kernel> Create(const AttrSource& source) {
+    return std::make_unique<BridgeFor>(source);
+  }
 
  private:
   void Execute(const std::vector<Tensor>& inputs, Mirror& mirror, cudaStream_t stream,

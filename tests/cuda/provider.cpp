@@ -1,6 +1,7 @@
 // A plugin execution provider named CUDAExecutionProvider, with memory and streams from the emulation.
 //
-// It has no kernels but copies. With it, the CPU build of ONNX Runtime hands our ops to their CUDA registrations.
+// It has no kernels but copies. With it, the CPU build of ONNX Runtime hands our ops to their CUDA
+// registrations.
 #include <cuda_runtime.h>
 #include <onnxruntime_c_api.h>
 
@@ -44,7 +45,9 @@ void Copy(const OrtValue* from, OrtValue* to, void* given_stream) {
   Must(api->GetTensorMutableData(to, &target));
   auto stream = static_cast<cudaStream_t>(given_stream);
   if (!given_stream) cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
-  const cudaMemcpyKind kind = !to_device ? cudaMemcpyDeviceToHost : from_device ? cudaMemcpyDeviceToDevice : cudaMemcpyHostToDevice;
+  const cudaMemcpyKind kind = !to_device    ? cudaMemcpyDeviceToHost
+                              : from_device ? cudaMemcpyDeviceToDevice
+                                            : cudaMemcpyHostToDevice;
   cudaMemcpyAsync(target, source, bytes, kind, stream);
   if (!to_device) cudaStreamSynchronize(stream);
   if (!given_stream) cudaStreamDestroy(stream);
@@ -110,8 +113,8 @@ OrtStatus* GetCapability(OrtEp*, const OrtGraph* graph, OrtEpGraphSupportInfo* s
   return nullptr;
 }
 
-OrtStatus* CreateProvider(OrtEpFactory*, const OrtHardwareDevice* const*, const OrtKeyValuePairs* const*, size_t,
-                          const OrtSessionOptions*, const OrtLogger*, OrtEp** provider) noexcept {
+OrtStatus* CreateProvider(OrtEpFactory*, const OrtHardwareDevice* const*, const OrtKeyValuePairs* const*,
+                          size_t, const OrtSessionOptions*, const OrtLogger*, OrtEp** provider) noexcept {
   *provider = NewTable<OrtEp>();
   (*provider)->GetName = [](const OrtEp*) noexcept { return kName; };
   (*provider)->GetCapability = GetCapability;
@@ -146,7 +149,9 @@ OrtStatus* CreateNotification(OrtSyncStreamImpl* stream, OrtSyncNotificationImpl
   notification->WaitOnDevice = [](OrtSyncNotificationImpl* self, OrtSyncStream*) noexcept {
     return Notification::Wait(self);
   };
-  notification->Release = [](OrtSyncNotificationImpl* self) noexcept { delete static_cast<Notification*>(self); };
+  notification->Release = [](OrtSyncNotificationImpl* self) noexcept {
+    delete static_cast<Notification*>(self);
+  };
   return *created = notification, nullptr;
 }
 
@@ -154,7 +159,9 @@ OrtStatus* CreateStream(OrtEpFactory*, const OrtMemoryDevice*, const OrtKeyValue
                         OrtSyncStreamImpl** created) noexcept {
   Stream* stream = NewTable<Stream>();
   cudaStreamCreateWithFlags(&stream->handle, cudaStreamNonBlocking);
-  stream->GetHandle = [](OrtSyncStreamImpl* self) noexcept -> void* { return static_cast<Stream*>(self)->handle; };
+  stream->GetHandle = [](OrtSyncStreamImpl* self) noexcept -> void* {
+    return static_cast<Stream*>(self)->handle;
+  };
   stream->CreateNotification = CreateNotification;
   stream->Flush = stream->OnSessionRunEnd = Stream::Wait;
   stream->Release = [](OrtSyncStreamImpl* self) noexcept {
@@ -179,11 +186,10 @@ OrtStatus* CreateAllocator(OrtEpFactory*, const OrtMemoryInfo*, const OrtKeyValu
 
 OrtStatus* CreateDataTransfer(OrtEpFactory*, OrtDataTransferImpl** created) noexcept {
   OrtDataTransferImpl* transfer = *created = NewTable<OrtDataTransferImpl>();
-  transfer->CanCopy = [](const OrtDataTransferImpl*, const OrtMemoryDevice* from, const OrtMemoryDevice* to) noexcept {
-    return OnDevice(from) || OnDevice(to);
-  };
-  transfer->CopyTensors = [](OrtDataTransferImpl*, const OrtValue** from, OrtValue** to, OrtSyncStream** streams,
-                             size_t count) noexcept -> OrtStatus* {
+  transfer->CanCopy = [](const OrtDataTransferImpl*, const OrtMemoryDevice* from,
+                         const OrtMemoryDevice* to) noexcept { return OnDevice(from) || OnDevice(to); };
+  transfer->CopyTensors = [](OrtDataTransferImpl*, const OrtValue** from, OrtValue** to,
+                             OrtSyncStream** streams, size_t count) noexcept -> OrtStatus* {
     for (size_t i = 0; i < count; ++i)
       Copy(from[i], to[i], streams && streams[i] ? api->SyncStream_GetHandle(streams[i]) : nullptr);
     return nullptr;
@@ -221,8 +227,8 @@ extern "C" OrtStatus* CreateEpFactories(const char*, const OrtApiBase* base, con
   factory->CreateDataTransfer = CreateDataTransfer;
   factory->IsStreamAware = [](const OrtEpFactory*) noexcept { return true; };
   factory->CreateSyncStreamForDevice = CreateStream;
-  return api->CreateMemoryInfo_V2("Cuda", OrtMemoryInfoDeviceType_GPU, kNvidia, 0, OrtDeviceMemoryType_DEFAULT, 0,
-                                  OrtDeviceAllocator, &device_memory);
+  return api->CreateMemoryInfo_V2("Cuda", OrtMemoryInfoDeviceType_GPU, kNvidia, 0,
+                                  OrtDeviceMemoryType_DEFAULT, 0, OrtDeviceAllocator, &device_memory);
 }
 
 extern "C" OrtStatus* ReleaseEpFactory(OrtEpFactory* factory) { return delete factory, nullptr; }

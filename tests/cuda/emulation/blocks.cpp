@@ -64,7 +64,8 @@ void FiberMain() {
 [[gnu::noinline, gnu::no_sanitize_address]] void Start(unsigned thread) {
   static ucontext_t context;
   getcontext(&context);
-  context.uc_stack.ss_sp = mmap(nullptr, kStackBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  context.uc_stack.ss_sp =
+      mmap(nullptr, kStackBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   context.uc_stack.ss_size = kStackBytes - thread % 64 * 320;  // Spreads the stacks over the cache.
   makecontext(&context, FiberMain, 0);
   if (__builtin_setjmp(scheduler.registers) == 0) setcontext(&context);
@@ -79,7 +80,8 @@ void Resume(unsigned thread) {
 void RequireSameStop(const Fiber& a, const Fiber& b) {
   if (a.stop == b.stop && a.line == b.line) return;
   const bool in_warp = a.stop == Stop::kWarpOperation || b.stop == Stop::kWarpOperation;
-  Fail(in_warp ? "not all lanes reach a warp operation" : "not all threads reach a barrier", std::max(a.line, b.line));
+  Fail(in_warp ? "not all lanes reach a warp operation" : "not all threads reach a barrier",
+       std::max(a.line, b.line));
 }
 
 // Until its lanes are at a barrier or at their end.
@@ -122,7 +124,8 @@ void RunGrid(const cudaLaunchConfig_t& config, const std::function<void()>& thre
   kernel = &thread, blockDim = config.blockDim;
   ASAN_POISON_MEMORY_REGION(shared_memory, kMaxSharedBytes);
   ASAN_UNPOISON_MEMORY_REGION(shared_memory, config.dynamicSmemBytes);
-  std::vector<unsigned> blocks = Numbers(config.gridDim.x), warps = Numbers((blockDim.x + kLanes - 1) / kLanes);
+  std::vector<unsigned> blocks = Numbers(config.gridDim.x),
+                        warps = Numbers((blockDim.x + kLanes - 1) / kLanes);
   std::shuffle(blocks.begin(), blocks.end(), chance);
   for (const unsigned block : blocks) {
     blockIdx.x = block;

@@ -1,7 +1,8 @@
-// The part of CUDA that the kernels use, on the CPU. With this in place of the real header, a .cu file is C++.
+// The part of CUDA that the kernels use, on the CPU. With this in place of the real header, a .cu file is
+// C++.
 //
-// It is stricter than a device. What CUDA leaves undefined ends the process with a message, and what it leaves
-// unordered is shuffled.
+// It is stricter than a device. What CUDA leaves undefined ends the process with a message, and what it
+// leaves unordered is shuffled.
 #pragma once
 
 #include <cstddef>
@@ -59,7 +60,8 @@ cudaError_t cudaGetDevice(int* device);
 cudaError_t cudaMalloc(void** data, size_t bytes);
 cudaError_t cudaFree(void* data);
 cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t stream);
-cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind, cudaStream_t stream);
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
+                            cudaStream_t stream);
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags);
 cudaError_t cudaStreamDestroy(cudaStream_t stream);
 cudaError_t cudaStreamSynchronize(cudaStream_t stream);
@@ -97,13 +99,14 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
                                const Arguments&... arguments) {
   static_assert((std::is_trivially_copyable_v<Parameters> && ...), "a kernel gets its arguments as bytes");
   static_assert(sizeof(std::tuple<Parameters...>) <= 4096, "a kernel's arguments are limited to 4 KB");
-  return emulation::Queue(*config, [kernel, copies = std::tuple<Parameters...>(arguments...)] {
-    std::apply(kernel, copies);
-  });
+  return emulation::Queue(
+      *config, [kernel, copies = std::tuple<Parameters...>(arguments...)] { std::apply(kernel, copies); });
 }
 
 inline void __syncthreads(int line = __builtin_LINE()) { emulation::MeetBlock(line); }
-inline void __syncwarp(unsigned mask = ~0u, int line = __builtin_LINE()) { emulation::MeetWarp(mask, 0, line); }
+inline void __syncwarp(unsigned mask = ~0u, int line = __builtin_LINE()) {
+  emulation::MeetWarp(mask, 0, line);
+}
 
 inline unsigned __ballot_sync(unsigned mask, bool vote, int line = __builtin_LINE()) {
   return static_cast<unsigned>(emulation::MeetWarp(mask, vote, line)[32]);

@@ -1,4 +1,5 @@
-// Makes the mistake that its argument names, to show that the emulation catches it. Prints a result if it doesn't.
+// Makes the mistake that its argument names, to show that the emulation catches it. Prints a result if it
+// doesn't.
 #include <cstdio>
 #include <string>
 

@@ -1,7 +1,7 @@
 // Memory, streams and graphs.
 //
-// Queued work runs only when the host waits for it, so a missing wait or a dead argument shows. Device memory is
-// protected except while that work runs, so the host can't read it.
+// Queued work runs only when the host waits for it, so a missing wait or a dead argument shows. Device memory
+// is protected except while that work runs, so the host can't read it.
 #include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -47,7 +47,8 @@ void RequireSide(bool on_device, const void* data, size_t bytes) {
   const char* first = static_cast<const char*>(data);
   const auto found = allocations.lower_bound(first);
   const bool inside = found != allocations.end() && first + bytes <= found->first + found->second.used;
-  if (inside != on_device) Fail(on_device ? "a copy goes outside device memory" : "device memory is used as the host's");
+  if (inside != on_device)
+    Fail(on_device ? "a copy goes outside device memory" : "device memory is used as the host's");
 }
 
 void Protect(int access) {
@@ -128,7 +129,8 @@ cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t stre
   return Append(stream, [=] { memset(to, value, bytes); });
 }
 
-cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind, cudaStream_t stream) {
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
+                            cudaStream_t stream) {
   if (bytes == 0) return cudaSuccess;
   const std::lock_guard lock(mutex);
   RequireSide(kind != cudaMemcpyDeviceToHost, to, bytes);
@@ -137,7 +139,8 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
   if (kind != cudaMemcpyDeviceToDevice && Checked(stream).capture) return cudaErrorStreamCaptureUnsupported;
   if (kind != cudaMemcpyHostToDevice) return Append(stream, [=] { memcpy(to, from, bytes); });
   const char* first = static_cast<const char*>(from);
-  return Append(stream, [=, staged = std::vector(first, first + bytes)] { memcpy(to, staged.data(), bytes); });
+  return Append(stream,
+                [=, staged = std::vector(first, first + bytes)] { memcpy(to, staged.data(), bytes); });
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) {
