@@ -56,7 +56,7 @@ def tensor_requests() -> tuple[list[Feeds], list[Feeds]]:
     def request(images: int, height: int, width: int) -> Feeds:
         return {
             "image": random.standard_normal((images, 3, height, width), np.float32),
-            "im_shape": np.tile(np.float32([height, width]), (images, 1)),
+            "im_shape": np.tile(np.array([height, width], np.float32), (images, 1)),
             "scale_factor": np.ones((images, 2), np.float32),
         }
 

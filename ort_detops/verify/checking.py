@@ -22,6 +22,7 @@ from ort_detops.verify.tracing import PaddleOp, first_difference
 from ort_detops.verify.trials import Picture, batched, blank_like, mirrored, pictures
 
 _ANY_SIZE = (320, 416)  # Multiples of every common stride.
+_TIES = "the boxes differ, as they may where scores tie; the grainy blank decides"
 _UNIT_SPREAD = Normalize(mean=(128, 128, 128), std=(64, 64, 64))
 
 
@@ -74,9 +75,7 @@ class Checker:
         found = result.comparison
         if found is not None and (found.matched or found.tied or (found.missing and found.extra)):
             # All places score alike, and neither Paddle nor a device promises which of them survive.
-            yield Trial(
-                result if found else CaseResult(result.name, None, "its boxes tie, so grain is added")
-            )
+            yield Trial(result if found else CaseResult(result.name, None, _TIES))
             blank = blank_like(first, grain=True)
             result, case = self._try(blank)
         yield Trial(result, case)

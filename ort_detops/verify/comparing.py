@@ -73,7 +73,8 @@ class Comparison:
             if len(rows) > _ROWS_SHOWN:
                 lines.append(f"{word}: {len(rows) - _ROWS_SHOWN} more")
         errors = f"score {self.score_error:.2g}, box {self.box_error:.2g}, other {self.value_error:.2g}"
-        return "\n".join([*lines, f"{self.matched} detections match; largest errors: {errors}"])
+        matched = "1 detection matches" if self.matched == 1 else f"{self.matched} detections match"
+        return "\n".join([*lines, f"{matched}; largest errors: {errors}"])
 
 
 def compare(got: Outputs, expected: Outputs, tolerance: Tolerance | None = None) -> Comparison:

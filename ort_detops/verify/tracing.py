@@ -16,7 +16,7 @@ from ort_detops.verify.tables import Array
 
 # Tighter than for outputs: a small error early on can move a box by pixels. Rounding stays well below it.
 _ROUNDING = Tolerance(values=2e-4)
-_MERGED_SHOWN = 4
+_MERGED_SHOWN = 8
 
 
 class PaddleOp(NamedTuple):

@@ -74,7 +74,7 @@ def paddle_python(name: str, cache: Path, base: str) -> Path:
 def check_paddle(python: Path, folder: Path) -> bool:
     """Leaves the Paddle model in `folder`/paddle, beside its export and Paddle's answers."""
     saved, model, command = folder / "paddle", folder / "model.onnx", (sys.executable, "-m", "ort_detops.cli")
-    require(python, Path(__file__).with_name("save_fpn.py"), saved)
+    require(python, "tests/compatibility/save_fpn.py", saved)
     require(*command, "export", saved, "-o", model)
     return succeeds(
         *command, "verify", model, "--paddle", saved, "--paddle-python", python, "--record", folder
