@@ -51,7 +51,8 @@ class Gpu:
 
     def build(self) -> bool:
         configure = ["cmake", "-S", ".", "-B", str(self.folder), f"-DPython_EXECUTABLE={sys.executable}"]
-        compile_all = ["cmake", "--build", str(self.folder), "-j", str(os.cpu_count()), "--target"]
+        jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or str(os.cpu_count())
+        compile_all = ["cmake", "--build", str(self.folder), "-j", jobs, "--target"]
         return run("configure", [*configure, "-DORT_DETOPS_CUDA_TESTS=ON", *self.settings]) and run(
             "build", [*compile_all, *self.targets]
         )

@@ -15,7 +15,8 @@ namespace detops::cuda {
 namespace {
 
 constexpr int kBoxChannels = 32;
-constexpr int kQuad = 4;  // Channels that a thread sums at once.
+constexpr int kQuad = 4;        // Channels that a thread sums at once.
+constexpr int kTapsAtOnce = 4;  // Read without a branch between them, so that the reads overlap.
 constexpr int kMostBins = 64, kAxisTaps = 256, kRowSums = 1280;
 
 struct Map {
@@ -145,10 +146,16 @@ __device__ void SumRows(Workbench& bench, const Region& region, int first_channe
       sources[c] =
           map + (Min(first_channel + quad * kQuad + c, region.channels - 1) * plane + (i - line * columns));
     Quad sums{};
-    for (int t = 0, count = bench.y.counts[bin]; t < count; ++t) {
-      const Tap tap = bench.y.taps[bin * share + t];
-      for (int c = 0; c < kQuad; ++c)
-        sums.values[c] = fmaf(tap.weight, Widen(sources[c][tap.cell * width]), sums.values[c]);
+    for (int first = 0, count = bench.y.counts[bin]; first < count; first += kTapsAtOnce) {
+#pragma unroll
+      for (int step = 0; step < kTapsAtOnce; ++step) {
+        const int t = first + step;
+        const Tap tap = bench.y.taps[bin * share + Min(t, count - 1)];
+        for (int c = 0; c < kQuad; ++c) {
+          const float sum = fmaf(tap.weight, Widen(sources[c][tap.cell * width]), sums.values[c]);
+          sums.values[c] = t < count ? sum : sums.values[c];
+        }
+      }
     }
     bench.row_sums[i] = sums;
   }
@@ -221,7 +228,7 @@ __device__ Region RegionOf(const Aligning& job) {
           (row * job.channels + first_channel) * job.bins_y * job.bins_x};
 }
 
-__global__ void __launch_bounds__(kThreads) AlignBoxes(const __grid_constant__ Aligning job) {
+__global__ void __launch_bounds__(kThreads, 4) AlignBoxes(const __grid_constant__ Aligning job) {
   Workbench& bench = Shared<Workbench>();
   const Region region = RegionOf(job);
   const int bins = region.bins_y * region.bins_x;

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 
-from support.agreement import assert_agree
+from support.agreement import assert_agree, assert_same_bits
 from support.bridge import bridge_set, controls
 from support.cases import CASES, case, cases
 from support.definitions import define
@@ -35,6 +35,15 @@ def check(name, **arguments):
     got = run(name, **arguments)
     assert_agree(name, got, define(name, **arguments))
     return got
+
+
+@pytest.mark.parametrize("name", ["box_coder", "decode_nms", "generate_proposals", "matrix_nms", "yolo_box"])
+def test_boxes_and_scores_have_the_same_bits_as_on_the_cpu(name, monkeypatch):
+    drawn = list(cases(name, 100, seeds=5))
+    results = [run(name, **arguments) for _, arguments in drawn]
+    monkeypatch.delenv("ORT_DETOPS_LIBRARY")  # The installed library has the CPU kernels.
+    for (seed, arguments), got in zip(drawn, results, strict=True):
+        assert_same_bits(got, run(name, **arguments), f"seed {seed}")
 
 
 @pytest.mark.parametrize("name", CAPTURABLE)

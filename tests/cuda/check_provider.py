@@ -7,7 +7,7 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from ort_detops import Graph, heads, open_session, ops
+from ort_detops import Graph, get_library_path, heads, open_session, ops
 from ort_detops.domain import OPS
 from support.cases import CASES, case
 from support.drawing import Draw, f32
@@ -101,3 +101,36 @@ def test_a_whole_rcnn_gives_what_the_cpu_gives(tmp_path, monkeypatch):
     assert wanted[0].tolist() == [40, 40]
     for ours, theirs in zip(got, wanted, strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-3)
+
+
+def test_a_padded_detector_follows_its_input_with_cuda_graphs_on(monkeypatch):
+    """The test provider ignores the option, so only a GPU shows that the runtime's capture works."""
+    d, g, shape = Draw("one stage", 0), Graph(), (2, 3 * (5 + CLASSES), 12, 12)
+    decoded = ops.yolo_box(
+        g,
+        g.input("x", f32, shape),
+        np.int32([[96, 96]] * 2),
+        anchors=[9, 9, 20, 30, 50, 40],
+        class_num=CLASSES,
+    )
+    scores = g.op("Transpose", decoded.scores, perm=[0, 2, 1])
+    found = ops.multiclass_nms(g, decoded.boxes, scores, score_threshold=0.6, keep_top_k=50, padded=True)
+    g.output("detections", found.detections)
+    options = onnxruntime.SessionOptions()
+    options.register_custom_ops_library(get_library_path())
+    session = onnxruntime.InferenceSession(
+        g.model().SerializeToString(), options, [(CUDA, {"enable_cuda_graph": "1"})]
+    )
+    assert CUDA in session.get_providers()
+    x = onnxruntime.OrtValue.ortvalue_from_shape_and_type(shape, f32, "cuda")
+    out = onnxruntime.OrtValue.ortvalue_from_shape_and_type((100, 6), f32, "cuda")
+    binding = session.io_binding()
+    binding.bind_ortvalue_input("x", x)
+    binding.bind_ortvalue_output("detections", out)
+    monkeypatch.delenv("ORT_DETOPS_LIBRARY")
+    on_cpu = open_session(g.model())
+    for _ in range(5):  # The runtime warms up, captures, and then replays.
+        head = d.normal(*shape)
+        x.update_inplace(head)
+        session.run_with_iobinding(binding)
+        np.testing.assert_array_equal(out.numpy(), on_cpu.run(None, {"x": head})[0])

@@ -17,7 +17,7 @@
 #define __shared__
 #define __grid_constant__
 #define __noinline__
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 
 #pragma GCC visibility push(default)
 
