@@ -28,27 +28,44 @@ struct FakeRuntime final : OutputAllocator, cpu::ThreadPool {
 };
 
 template <class Op>
-void Fuzz(FuzzedDataProvider& data) try {
-  RandomNode node(Op::Spec(), data);
-  const typename Op::Attrs attrs(node);
-  const int outputs = node.OutputCount();
-  const std::vector<Tensor> inputs = node.Inputs();
+void RunTwice(const typename Op::Attrs& attrs, const std::vector<Tensor>& inputs, int outputs) {
   FakeRuntime first(outputs, false), second(outputs, true);
   cpu::Execute<Op>(attrs, inputs, first, first);
   cpu::Execute<Op>(attrs, inputs, second, second);
   if (first.outputs != second.outputs) throw std::logic_error(Text(Op::Spec().name, " is not repeatable"));
-} catch (const InvalidArgument&) {
-} catch (const RandomNode::TooLarge&) {
+}
+
+template <class Op>
+void FuzzNode(FuzzedDataProvider& data) {
+  RandomNode node(Op::Spec(), data);
+  const typename Op::Attrs attrs(node);
+  const int outputs = node.OutputCount();
+  RunTwice<Op>(attrs, node.Inputs(), outputs);
+}
+
+struct NoAttributes final : AttrSource {
+  std::optional<AttrValue> Find(const char*) const override { return std::nullopt; }
+};
+
+void Fuzz(const uint8_t* bytes, size_t size) {
+  if (bytes[0] == 0xff || bytes[0] == 0x89) {  // A JPEG or PNG file, as in seeds/.
+    const Tensor file{bytes, DType::kUint8, {static_cast<int64_t>(size)}, ""};
+    return RunTwice<CheckImage>(CheckImage::Attrs(NoAttributes()), {file}, 2);
+  }
+#define DETOPS_TARGET(Op) FuzzNode<Op>,
+  constexpr void (*kTargets[])(FuzzedDataProvider&) = {DETOPS_FOR_EACH_OP(DETOPS_TARGET)};
+  FuzzedDataProvider data(bytes + 1, size - 1);
+  kTargets[bytes[0] % std::size(kTargets)](data);
 }
 
 }  // namespace
 }  // namespace detops
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
-#define DETOPS_TARGET(Op) detops::Fuzz<detops::Op>,
-  constexpr void (*kTargets[])(FuzzedDataProvider&) = {DETOPS_FOR_EACH_OP(DETOPS_TARGET)};
-  if (size == 0) return 0;
-  FuzzedDataProvider data(bytes + 1, size - 1);
-  kTargets[bytes[0] % std::size(kTargets)](data);
+  try {
+    if (size > 0) detops::Fuzz(bytes, size);
+  } catch (const detops::InvalidArgument&) {
+  } catch (const detops::RandomNode::TooLarge&) {
+  }
   return 0;
 }

@@ -16,25 +16,30 @@ class RandomNode final : public AttrSource {
  public:
   struct TooLarge {};
 
-  RandomNode(const OpSpec& spec, FuzzedDataProvider& data) : spec_(spec), data_(data) {}
+  RandomNode(const OpSpec& spec, FuzzedDataProvider& data)
+      : spec_(spec), data_(data), length_(1 + Below(4)) {}
 
   std::optional<AttrValue> Find(const char* name) const override {
-    const std::vector<const char*>& declared = kAttributeKinds.at(Text(spec_.name, ".", name));
+    const AttributeKind& declared = kAttributeKinds.at(std::string(spec_.name) + "." + name);
     const std::string kind =
-        Rarely() ? data_.PickValueInArray({"int", "float", "ints", "floats"}) : declared[0];
-    if (Below(8) == 7) return std::nullopt;
-    if (kind == "choice") return std::string(declared[Rarely() ? 0 : 1 + Below(declared.size() - 1)]);
-    if (kind == "bool") return Below(2);
+        Rarely() ? data_.PickValueInArray({"int", "float", "ints", "floats"}) : declared.kind;
+    if (Below(16) == 15) return std::nullopt;
+    if (kind == "choice")
+      return std::string(Rarely() ? "" : declared.choices[Below(declared.choices.size())]);
+    if (kind == "bool") return sizes_[name] = Below(2);
     if (kind == "int") return sizes_[name] = Integer();
     if (kind == "float") return Float();
-    std::vector<int64_t> ints(1 + Below(5) - Rarely());
+    std::vector<int64_t> ints(Below(8) == 7 ? Below(6) : declared.length ? declared.length : length_);
     std::vector<float> floats(ints.size());
-    if (kind == "ints") return std::generate(ints.begin(), ints.end(), [&] { return Integer(); }), ints;
-    return std::generate(floats.begin(), floats.end(), [&] { return Float(); }), floats;
+    for (size_t i = 0; i < ints.size(); ++i) {
+      kind == "ints" ? void(ints[i] = sizes_[name + std::to_string(i)] = Integer())
+                     : void(floats[i] = Float());
+    }
+    return kind == "ints" ? AttrValue(ints) : AttrValue(floats);
   }
 
   std::vector<Tensor> Inputs() {
-    const size_t lists = spec_.ListCount(), levels = 1 + Below(4);
+    const size_t lists = spec_.ListCount(), levels = length_;
     const size_t count = spec_.inputs.size() - lists + lists * levels + Rarely();
     std::vector<Tensor> tensors;
     for (const size_t index : SpecIndices(spec_, count)) {
@@ -57,10 +62,39 @@ class RandomNode final : public AttrSource {
 
   int64_t Integer() const {
     const int64_t pick = Below(256);
-    if (pick < 240) return (pick + 2) % (pick < 160 ? 6 : 40) - 1;
-    return pick < 250   ? Below(5000)
+    if (pick < 224) return 1 + pick % (pick < 160 ? 4 : 40);
+    if (pick < 244) return pick < 238 ? 0 : -1;
+    return pick < 252   ? Below(5000)
            : pick < 255 ? data_.ConsumeIntegral<int32_t>()
                         : data_.ConsumeIntegral<int64_t>();
+  }
+
+  double Symbol(const std::string& name) {
+    if (!sizes_.count(name)) sizes_[name] = static_cast<int64_t>(std::min(std::fabs(FirstValue(name)), 1e18));
+    return std::fabs(static_cast<double>(sizes_[name]));
+  }
+
+  // Some sizes are tied by rules that chance would hardly ever meet.
+  double FirstValue(const std::string& name) {
+    const std::string key = std::string(spec_.name) + "." + name;
+    const auto convolved = [&](const char* side, const char* kernel, const std::string& axis) {
+      const double span =
+          Symbol(side) + 2 * Symbol("paddings" + axis) - Symbol("dilations" + axis) * (Symbol(kernel) - 1);
+      return std::floor((span - 1) / std::max(Symbol("strides" + axis), 1.0)) + 1;
+    };
+    if (std::isdigit(name[0])) return std::stoi(name);
+    if (key == "YoloBox.D")
+      return static_cast<double>(length_ / 2) * (5 + Symbol("class_num") + Symbol("iou_aware"));
+    if (key == "PsroiPool.C")
+      return Symbol("output_channels") * Symbol("pooled_height") * Symbol("pooled_width");
+    if (key == "MulticlassNms.B") return data_.PickValueInArray({4, 4, 4, 8, 32});
+    if (key == "GenerateProposals.I") return static_cast<double>(2 + Below(2));
+    if (key == "DeformableConv.C") return Symbol("G") * Symbol("groups");
+    if (key == "DeformableConv.G") return Symbol("any") * Symbol("deformable_groups");
+    if (key == "DeformableConv.O") return Symbol("other") * Symbol("groups");
+    if (key == "DeformableConv.OH") return convolved("H", "KH", "0");
+    if (key == "DeformableConv.OW") return convolved("W", "KW", "1");
+    return static_cast<double>(Integer());
   }
 
   float Float() const {
@@ -75,8 +109,7 @@ class RandomNode final : public AttrSource {
     std::istringstream factors(token);
     for (std::string factor; std::getline(factors, factor, '*');) {
       if (factor.find("_l") != std::string::npos) factor += std::to_string(level);
-      if (!sizes_.count(factor)) sizes_[factor] = std::isdigit(factor[0]) ? std::stoi(factor) : Integer();
-      product *= std::fabs(static_cast<double>(sizes_[factor]));
+      product *= Symbol(factor);
     }
     return Rarely() ? Below(40) : static_cast<int64_t>(std::min(product, 1e18));
   }
@@ -148,6 +181,7 @@ class RandomNode final : public AttrSource {
 
   const OpSpec& spec_;
   FuzzedDataProvider& data_;
+  const int64_t length_;  // Of most lists, since many must be equally long.
   mutable std::map<std::string, int64_t> sizes_;
   std::vector<std::vector<char>> storage_;
 };

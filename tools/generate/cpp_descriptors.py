@@ -56,12 +56,12 @@ def source() -> str:
 
 
 def attribute_kinds() -> str:
-    """Lets the fuzzer get past the checks of types."""
+    """Lets the fuzzer get past the checks of attributes."""
 
     def row(op: Op, attr: Attr) -> str:
         kind = "choice" if isinstance(attr.kind, tuple) else attr.kind.__name__ + "s" * attr.is_list
         choices = [_literal(attr, choice) for choice in attr.kind] if isinstance(attr.kind, tuple) else []
-        return f'{{"{op.name}.{attr.name}", {{"{kind}", {", ".join(choices)}}}}},'
+        return f'{{"{op.name}.{attr.name}", {{"{kind}", {attr.length or 0}, {{{", ".join(choices)}}}}}}},'
 
     return f"""// {NOTICE}
         #pragma once
@@ -70,9 +70,14 @@ def attribute_kinds() -> str:
         #include <string>
         #include <vector>
 
-        // The kind of each attribute, followed by its choices.
-        inline const std::map<std::string, std::vector<const char*>> kAttributeKinds = {{
-          {"".join(row(op, attr) for op in OPS.values() for attr in op.attrs).replace(", }", "}")}
+        struct AttributeKind {{
+          const char* kind;
+          int length;
+          std::vector<const char*> choices;
+        }};
+
+        inline const std::map<std::string, AttributeKind> kAttributeKinds = {{
+          {"".join(row(op, attr) for op in OPS.values() for attr in op.attrs)}
         }};
     """
 
