@@ -112,8 +112,8 @@ def try_case(reader, seed):
 
 
 def main(reader, seconds, first_seed=0):
-    endings, end = Counter(), time.process_time() + float(seconds)
-    for seed in itertools.takewhile(lambda _: time.process_time() < end, itertools.count(int(first_seed))):
+    endings, end = Counter(), time.monotonic() + float(seconds)
+    for seed in itertools.takewhile(lambda _: time.monotonic() < end, itertools.count(int(first_seed))):
         start = time.process_time()
         try:
             endings[try_case(reader, seed)] += 1
@@ -123,7 +123,7 @@ def main(reader, seconds, first_seed=0):
         if time.process_time() - start > SLOW_SECONDS:
             endings["finding"] += 1
             print(f"{reader} {seed}: took {time.process_time() - start:.0f} s", flush=True)
-    print(dict(endings))
+    print(f"{reader}: {dict(endings)} in {time.process_time():.0f} s of processor time")
     return endings["finding"] > 0
 
 

@@ -1,6 +1,7 @@
 """Each lowering against what Paddle returned. `references/op_cases.txt` has the programs."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,8 +11,13 @@ from ort_detops_exporters import export_paddle
 from ort_detops_exporters.export import translate
 from ort_detops_exporters.finishing import serialize
 from ort_detops_exporters.liveness import prune
-from ort_detops_exporters.readers import read_program
+from ort_detops_exporters.readers import parse_legacy, parse_pir, read_program
+from ort_detops_exporters.program import walk
+from ort_detops_exporters.registry import LOWERINGS
 
+GOLDEN = Path(__file__).parents[1] / "golden/cases"
+# Paddle has no CPU kernel for the first two, and 3.3.1 runs the third with the kernel that quantises.
+UNRECORDED = {"sync_batch_norm", "pd_op.sync_batch_norm", "pd_op.dequantize_linear"}
 RELEASES = ("1.8", "2.6", "3.3")
 CASES = [
     pytest.param(*case, id=f"{release}-{title}")
@@ -47,3 +53,11 @@ def test_folding_gives_the_same(tmp_path, name, graph, tensors, expected):
     weights = {feed: tensors[feed] for feed in program.feeds if feed != "ragged"}
     program = replace(program, feeds=[feed for feed in program.feeds if feed not in weights], parameters=[*weights])
     assert_results(serialize(translate(program, weights)), tensors, expected)
+
+
+def test_every_spelling_of_every_op_has_a_stored_result():
+    graphs = [(name, graph) for release in RELEASES for name, graph, _, _ in op_cases(release).values()]
+    graphs += [("model.pdmodel", np.load(file)["program"].tobytes()) for file in GOLDEN.glob("*/*.npz")]
+    programs = [(parse_pir if name == "model.json" else parse_legacy)(graph) for name, graph in graphs]
+    tested = {op.type.removesuffix("_") for program in programs for op in walk(prune(program).ops)}
+    assert sorted(LOWERINGS.keys() - tested - UNRECORDED) == []

@@ -5,7 +5,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from tools.generate import cpp_descriptors, python_api, reference
+from tools.generate import cpp_descriptors, paddle_ops, python_api, reference
 
 ROOT = Path(__file__).parents[2]
 
@@ -18,6 +18,7 @@ def generated_files() -> dict[str, str]:
         "custom_ops_cpp/core/ops.h": _formatted_cpp(cpp_descriptors.header()),
         "custom_ops_cpp/core/ops.cpp": _formatted_cpp(cpp_descriptors.source()),
         "tests/fuzz/attribute_kinds.h": _formatted_cpp(cpp_descriptors.attribute_kinds()),
+        "docs/paddle-ops.md": paddle_ops.page(),
         **reference.pages(),
     }
 

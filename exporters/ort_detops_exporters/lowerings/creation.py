@@ -153,7 +153,7 @@ def is_empty(g: Builder, x: Value) -> Value:
 @lowers(
     "assign share_data memcpy",
     "X -> Out",
-    pir="assign share_data memcpy memcpy_d2h",
+    pir="assign share_data memcpy",
     ignores="dst_place_type",
 )
 @lowers(

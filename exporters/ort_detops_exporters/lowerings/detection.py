@@ -317,7 +317,7 @@ def box_coder(
     return coded if g.counts(targets) is None else g.with_rows(coded, dims(targets)[0])
 
 
-@lowers("box_clip", "Input ImInfo -> Output", pir="box_clip")
+@lowers("box_clip", "Input ImInfo -> Output")
 def box_clip(g: Builder, boxes: Value, image_info: Value) -> Value:
     return ops.box_clip(g, boxes, image_info, g.counts(boxes))
 

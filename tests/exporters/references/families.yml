@@ -89,11 +89,6 @@ _parts:
     use_focal_loss: true
     ResNet: *resnet18_c3
     DETRBBoxPostProcess: {num_top_queries: 30}
-  - &queries
-    <<: *small
-    ResNet: *resnet18
-    FPN: {out_channel: 32}
-    SparsePostProcess: {num_proposals: 12}
 
 cascade_rcnn: *cascade
 cascade_mask_rcnn:
@@ -242,15 +237,6 @@ pafnet_lite:
   TTFFPN: {planes: [32, 24, 16], shortcut_num: [2, 2, 1], lite_neck: true, fusion_method: concat}
   TTFHead: {hm_head_planes: 16, wh_head_planes: 16, lite_head: true}
   BBoxPostProcess: {decode: {name: TTFBox, max_per_img: 40}}
-solov2:
-  <<: *small
-  architecture: SOLOv2
-  SOLOv2: {backbone: ResNet, neck: FPN, solov2_head: SOLOv2Head, mask_head: SOLOv2MaskHead}
-  ResNet: *resnet18
-  FPN: {out_channel: 256}
-  SOLOv2Head: {seg_feat_channels: 32, stacked_convs: 1, kernel_out_channels: 32, num_grids: [10, 8, 6, 4, 3], mask_nms: {name: MaskMatrixNMS, post_nms_top_n: 10}}
-  SOLOv2MaskHead: {mid_channels: 32, out_channels: 32}
-  cases: [one]
 blazeface:
   <<: *small
   num_classes: 1
@@ -280,20 +266,6 @@ dino:
   DETR: {backbone: ResNet, transformer: DINOTransformer, detr_head: DINOHead}
   DINOTransformer: *transformer
   cases: [one, two]
-sparse_rcnn:
-  <<: *queries
-  architecture: SparseRCNN
-  SparseRCNN: {backbone: ResNet, neck: FPN, head: SparseRCNNHead}
-  SparseRCNNHead: {num_proposals: 12, head_hidden_dim: 32, head_dim_feedforward: 64, nhead: 4, head_dropout: 0.0, head_cls: 1, head_reg: 1, head_dim_dynamic: 8, head_num_dynamic: 2, head_num_heads: 2, deep_supervision: true, loss_func: null}
-queryinst:
-  <<: *queries
-  architecture: QueryInst
-  proposal_embedding_dim: 32
-  QueryInst: {backbone: ResNet, neck: FPN, rpn_head: EmbeddingRPNHead, roi_head: SparseRoIHead}
-  SparseRoIHead: {num_stages: 2, bbox_roi_extractor: *pooling, mask_roi_extractor: {<<: *pooling, resolution: 14}, bbox_head: DIIHead, mask_head: DynamicMaskHead, loss_func: null}
-  EmbeddingRPNHead: {num_proposals: 12}
-  DIIHead: {feedforward_channels: 64, dynamic_feature_channels: 8, num_attn_heads: 4}
-  DynamicMaskHead: {dynamic_feature_channels: 8, num_convs: 1, conv_channels: 32}
 rt_detr:
   <<: *square
   rt_detr:

@@ -23,7 +23,7 @@ _concat = paddle.concat
 @paddle.jit.not_to_static
 def _concat_scalars_too(x, axis=0, name=None):
     if isinstance(x, list | tuple):
-        x = [each if each.shape else each.reshape([1]) for each in x]
+        x = [each.reshape([1]) if len(getattr(each, "shape", [1])) == 0 else each for each in x]
     return _concat(x, axis, name)
 
 

@@ -22,13 +22,14 @@ _parts:
   - &yolo {<<: *small, architecture: YOLOv3, feeds: [image, im_size]}
   - &decoder {keep_top_k: 30, nms_top_k: 200}
 
-cascade_rcnn: {<<: *rcnn, architecture: CascadeRCNN, CascadeRCNN: *stages}
-cascade_mask_rcnn: {<<: *rcnn, architecture: CascadeMaskRCNN, CascadeMaskRCNN: *stages}
+cascade_rcnn: {<<: *rcnn, architecture: CascadeRCNN, CascadeRCNN: *stages, cases: [one, two]}
+cascade_mask_rcnn: {<<: *rcnn, architecture: CascadeMaskRCNN, CascadeMaskRCNN: *stages, cases: [one, two]}
 cascade_rcnn_class_aware:
   <<: *rcnn
   architecture: CascadeRCNNClsAware
   CascadeRCNNClsAware: *stages
   CascadeBBoxAssigner: {class_aware: true}
+  cases: [one, two]
 htc:
   <<: *rcnn
   architecture: HybridTaskCascade
