@@ -123,7 +123,8 @@ class Emulation(Gpu):
         return {"ORT_DETOPS_TEST_PROVIDER": self.built("cuda_provider")}
 
     def sanitizer(self) -> bool:
-        return run("the emulation's own checks", [*PYTEST, "tests/cuda/check_emulation.py"], self.variables())
+        variables = self.variables() | self.provider_variables()
+        return run("the emulation's own checks", [*PYTEST, "tests/cuda/check_emulation.py"], variables)
 
 
 def main() -> int:

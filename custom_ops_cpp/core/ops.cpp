@@ -1,8 +1,9 @@
 // Generated from ort_detops/domain by `python -m tools.generate`; do not edit.
+#include "core/ops.h"
+
 #include <cmath>
 
 #include "core/inputs.h"
-#include "core/ops.h"
 
 namespace detops {
 

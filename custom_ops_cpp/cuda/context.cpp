@@ -6,24 +6,12 @@
 
 namespace detops::cuda {
 
-void Check(cudaError_t error) {
-  if (error != cudaSuccess) throw std::runtime_error(Text("CUDA failed: ", cudaGetErrorString(error)));
-}
-
-Context::~Context() {
-  for (const ScratchPool::Block& block : blocks_) scratch_.Return(block);
-}
-
 void* Context::Allocate(int index, const Shape& shape) {
   const TensorSpec& output = spec_.Output(index);
   const bool needed = CheckedElementCount(shape, output.name) > 0 && output.arity != Arity::kOptional;
   void* data = outputs_.Allocate(index, spec_.OutputType(index, leading_type_), shape);
   if (needed && !data) Refuse("the node lacks its output ", output.name);
   return data;
-}
-
-void* Context::TakeScratch(size_t bytes) {
-  return bytes == 0 ? nullptr : blocks_.emplace_back(scratch_.Take(bytes)).data;
 }
 
 int32_t* Context::Cleared(int32_t* values, int64_t count) {
@@ -46,11 +34,11 @@ Tensor Context::OnHost(const Tensor& tensor) {
 }
 
 void Context::ReportFaults() {
-  if (fault_ && !IsCapturing()) Wait();
+  if (fault_ && !IsCapturing(stream_)) Wait();
 }
 
 std::vector<int32_t> Context::Read(const int32_t* values, int count) {
-  if (IsCapturing()) {
+  if (IsCapturing(stream_)) {
     Refuse("the size of its output depends on the data, so it can't be captured in a CUDA graph; ",
            "the ops that have the attribute `padded` can, with it set");
   }
@@ -62,12 +50,6 @@ std::vector<int32_t> Context::Read(const int32_t* values, int count) {
 
 void Context::CopyToHost(void* to, const void* from, size_t bytes) {
   if (bytes > 0) Check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, stream_));
-}
-
-bool Context::IsCapturing() const {
-  cudaStreamCaptureStatus status;
-  Check(cudaStreamIsCapturing(stream_, &status));
-  return status != cudaStreamCaptureStatusNone;
 }
 
 void Context::Wait() {

@@ -5,19 +5,20 @@
 
 #include "core/spec.h"
 #include "cuda/scratch.h"
+#include "cuda/status.h"
 #include "cuda/values.h"
 
 namespace detops::cuda {
-
-void Check(cudaError_t error);
 
 class Context {
  public:
   Context(const OpSpec& spec, DType leading_type, OutputAllocator& outputs, cudaStream_t stream,
           ScratchPool& scratch)
-      : spec_(spec), leading_type_(leading_type), outputs_(outputs), stream_(stream), scratch_(scratch) {}
-  Context(const Context&) = delete;
-  ~Context();
+      : spec_(spec),
+        leading_type_(leading_type),
+        outputs_(outputs),
+        stream_(stream),
+        scratch_(scratch, stream) {}
 
   cudaStream_t stream() const { return stream_; }
   int output_count() const { return outputs_.count(); }
@@ -34,7 +35,7 @@ class Context {
   // Valid for the work that this run queues.
   template <class T>
   T* Scratch(int64_t count) {
-    return static_cast<T*>(TakeScratch(count * sizeof(T)));
+    return static_cast<T*>(scratch_.Take(count * sizeof(T)));
   }
   int32_t* Zeros(int64_t count) { return Cleared(Scratch<int32_t>(count), count); }
   int32_t* Cleared(int32_t* values, int64_t count);
@@ -52,17 +53,14 @@ class Context {
 
  private:
   void* Allocate(int index, const Shape& shape);
-  void* TakeScratch(size_t bytes);
   void CopyToHost(void* to, const void* from, size_t bytes);
-  bool IsCapturing() const;
   void Wait();
 
   const OpSpec& spec_;
   const DType leading_type_;
   OutputAllocator& outputs_;
   const cudaStream_t stream_;
-  ScratchPool& scratch_;
-  std::vector<ScratchPool::Block> blocks_;
+  ScratchPool::Lease scratch_;
   int32_t* fault_ = nullptr;
   std::vector<std::function<void()>> explanations_;
   std::vector<std::vector<int64_t>> host_copies_;

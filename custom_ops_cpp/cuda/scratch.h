@@ -1,11 +1,14 @@
-// A node's scratch memory on one stream.
+// A node's scratch memory.
 //
 // A kernel returns while its work is still queued. The runtime's allocator doesn't know that, and could hand
-// a freed block to another stream at once. So blocks stay here, where only later work on the same stream gets
-// them. That also keeps them valid for a CUDA graph, and spares a warmed-up run any allocation.
+// a freed block to another stream at once. So blocks stay here, and go to later work on the same stream, or
+// to another stream once the device is done with them. That also keeps them valid for a CUDA graph, and
+// spares a warmed-up run any allocation.
 #pragma once
 
-#include <cstddef>
+#include <cuda_runtime.h>
+
+#include <list>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -20,23 +23,40 @@ class DeviceAllocator {
 };
 
 class ScratchPool {
+  // The blocks that one run at a time uses, by size.
+  struct Shelf {
+    std::multimap<size_t, void*> idle, taken;
+    cudaStream_t stream;  // Of the last run.
+    cudaEvent_t done;     // Follows that run's work.
+    bool leased = false;
+    bool tied = false;  // To its stream for good: a graph may use it at any time.
+  };
+
  public:
-  struct Block {
-    size_t bytes;
-    void* data;
+  // For one run. It may end when all of the run's work has been queued.
+  class Lease {
+   public:
+    Lease(ScratchPool& pool, cudaStream_t stream) : pool_(pool), stream_(stream) {}
+    Lease(const Lease&) = delete;
+    ~Lease();
+
+    void* Take(size_t bytes);
+
+   private:
+    ScratchPool& pool_;
+    const cudaStream_t stream_;
+    Shelf* shelf_ = nullptr;
   };
 
   explicit ScratchPool(std::unique_ptr<DeviceAllocator> allocator) : allocator_(std::move(allocator)) {}
   ~ScratchPool();
 
-  Block Take(size_t bytes);
-  // For when all work that uses the block has been queued.
-  void Return(const Block& block);
-
  private:
+  Shelf& ShelfFor(cudaStream_t stream, bool capturing);
+
   const std::unique_ptr<DeviceAllocator> allocator_;
   std::mutex mutex_;
-  std::multimap<size_t, void*> idle_;
+  std::list<Shelf> shelves_;
 };
 
 }  // namespace detops::cuda

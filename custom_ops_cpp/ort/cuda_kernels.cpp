@@ -30,21 +30,6 @@ class RuntimeAllocator final : public cuda::DeviceAllocator {
   OrtAllocator* allocator_ = nullptr;
 };
 
-// Concurrent runs of a session have a stream each.
-class ScratchByStream {
- public:
-  cuda::ScratchPool& Of(cudaStream_t stream, OrtKernelContext* context) {
-    const std::lock_guard lock(mutex_);
-    std::unique_ptr<cuda::ScratchPool>& pool = pools_[stream];
-    if (!pool) pool = std::make_unique<cuda::ScratchPool>(std::make_unique<RuntimeAllocator>(context));
-    return *pool;
-  }
-
- private:
-  std::mutex mutex_;
-  std::map<cudaStream_t, std::unique_ptr<cuda::ScratchPool>> pools_;
-};
-
 template <class Op>
 class CudaKernel final : public Kernel {
  public:
@@ -54,15 +39,16 @@ class CudaKernel final : public Kernel {
   }
 
   void Compute(Call& call) const override {
-    void* handle;
-    Check(Api().KernelContext_GetGPUComputeStream(call.context(), &handle));
-    const auto stream = static_cast<cudaStream_t>(handle);
-    cuda::Execute<Op>(attrs_, call.Inputs(), call, stream, scratch_.Of(stream, call.context()));
+    void* stream;
+    Check(Api().KernelContext_GetGPUComputeStream(call.context(), &stream));
+    std::call_once(first_run_, [&] { scratch_.emplace(std::make_unique<RuntimeAllocator>(call.context())); });
+    cuda::Execute<Op>(attrs_, call.Inputs(), call, static_cast<cudaStream_t>(stream), *scratch_);
   }
 
  private:
   const typename Op::Attrs attrs_;
-  mutable ScratchByStream scratch_;
+  mutable std::once_flag first_run_;  // Only a run can ask for the allocator.
+  mutable std::optional<cuda::ScratchPool> scratch_;
 };
 
 }  // namespace

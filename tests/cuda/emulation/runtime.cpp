@@ -8,6 +8,7 @@
 
 #include <cstring>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <set>
 #include <utility>
@@ -19,6 +20,10 @@ struct EmulatedGraph {
   std::vector<std::function<void()>> steps;
 };
 
+struct EmulatedEvent {
+  std::shared_ptr<int> pending = std::make_shared<int>(0);
+};
+
 struct EmulatedStream {
   EmulatedGraph queue;
   EmulatedGraph* capture = nullptr;
@@ -26,7 +31,7 @@ struct EmulatedStream {
 
 namespace emulation {
 
-int64_t emulated_waits = 0;
+int64_t emulated_waits = 0, emulated_allocations = 0;
 
 namespace {
 
@@ -91,7 +96,7 @@ using namespace emulation;
 
 const char* cudaGetErrorString(cudaError_t error) {
   constexpr const char* kTexts[] = {"no error", "out of memory", "invalid configuration argument",
-                                    "operation not permitted when stream is capturing"};
+                                    "operation not permitted when stream is capturing", "device not ready"};
   return kTexts[error];
 }
 
@@ -108,6 +113,7 @@ cudaError_t cudaMalloc(void** data, size_t bytes) {
   mprotect(start, length, PROT_NONE);
   const std::lock_guard lock(mutex);
   allocations[first] = {static_cast<char*>(start), length, bytes};
+  ++emulated_allocations;
   return cudaSuccess;
 }
 
@@ -118,6 +124,7 @@ cudaError_t cudaFree(void* data) {
   for (const cudaStream_t stream : streams) Drain(stream);
   const auto found = allocations.extract(static_cast<char*>(data));
   if (!found) Fail("memory is freed that is not allocated");
+  --emulated_allocations;
   ASAN_UNPOISON_MEMORY_REGION(found.mapped().start, found.mapped().length);
   munmap(found.mapped().start, found.mapped().length);
   return cudaSuccess;
@@ -162,6 +169,32 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   if (Checked(stream).capture) return cudaErrorStreamCaptureUnsupported;
   ++emulated_waits;
   Drain(stream);
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) {
+  return *event = new EmulatedEvent, cudaSuccess;
+}
+
+cudaError_t cudaEventDestroy(cudaEvent_t event) { return delete event, cudaSuccess; }
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  const std::lock_guard lock(mutex);
+  if (Checked(stream).capture) Fail("an event that a graph records can't be queried");
+  ++*event->pending;
+  return Append(stream, [pending = event->pending] { --*pending; });
+}
+
+cudaError_t cudaEventQuery(cudaEvent_t event) {
+  const std::lock_guard lock(mutex);
+  return *event->pending == 0 ? cudaSuccess : cudaErrorNotReady;
+}
+
+cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+  const std::lock_guard lock(mutex);
+  for (const cudaStream_t stream : streams) {
+    if (*event->pending > 0) Drain(stream);
+  }
   return cudaSuccess;
 }
 
