@@ -13,7 +13,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 from ort_detops.errors import DetopsError
 from ort_detops.photos import Detector
@@ -97,7 +96,7 @@ def _connected(address: str | None) -> Iterator[Any]:
         settings = {"address": address} if address else {"address": "local", "include_dashboard": False}
         try:
             ray.init(**settings, logging_level=logging.ERROR, log_to_driver=False)
-        except (ConnectionError, ValueError) as error:
+        except Exception as error:  # Ray raises the base class when it times out.
             raise DetopsError(
                 f"can't {f'reach Ray at {address}' if address else 'start Ray'}: {error}"
             ) from None
@@ -115,7 +114,13 @@ def private_ray_environment() -> Iterator[None]:
             "HOME": home,
             "PYTHONUSERBASE": site.getuserbase(),
             "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_raylet_start_wait_time_s": "300",  # A busy machine misses the default.
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On every system, this is what selects loopback.
         }
-        with patch.dict(os.environ, settings):
+        before = dict(os.environ)
+        os.environ.update(settings)
+        try:
             yield
+        finally:
+            os.environ.clear()
+            os.environ.update(before)

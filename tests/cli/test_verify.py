@@ -137,7 +137,6 @@ def test_names_stay_text_in_reports(cli):
     [
         ("--paddle paddle --paddle-python ./absent", "--paddle-python"),
         ("--paddle paddle --json paddle/model.pdmodel", "overwrite the input"),
-        ("--recording answers --unmatched nan", "0 or more"),
         ("--recording paddle", "not a recording"),
         ("--recording answers --junit answers/test_data_set_0/input_0.pb", "overwrite the input"),
         ("--record answers", "already holds a recording"),
@@ -149,6 +148,14 @@ def test_mistakes_get_one_message_and_write_nothing(cli, arguments, message):
     before = {path for path in Path().rglob("*") if path.is_file()}
     assert message in cli(f"verify model.onnx {arguments}", status=1).err
     assert before == {path for path in Path().rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    "flag", ["--unmatched", "--score-tolerance", "--pixel-tolerance", "--value-tolerance"]
+)
+@pytest.mark.parametrize("value", ["nan", "-1"])
+def test_a_tolerance_that_means_nothing_is_a_malformed_command(cli, flag, value):
+    assert flag in cli(f"verify model.onnx --record answers {flag}={value}", status=2).err
 
 
 @pytest.mark.parametrize(

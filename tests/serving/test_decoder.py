@@ -17,7 +17,8 @@ from ort_detops.photos import load_photo
 from ort_detops.running import RunError, run_by_name
 from ort_detops.serving.decoder import add_decoder
 
-PICTURE = Image.open(Path(__file__).parents[2] / "models/demo/photo.jpg").resize((45, 30))
+DEMO = Path(__file__).parents[2] / "models/demo"
+PICTURE = Image.open(DEMO / "photo.jpg").resize((45, 30))
 ROUNDS = int(os.environ.get("ORT_DETOPS_TEST_ROUNDS", "1"))
 
 
@@ -35,6 +36,12 @@ def decode(file):
 def saved(kind, mode="RGB", **settings):
     file = io.BytesIO()
     PICTURE.convert(mode).save(file, kind, **settings)
+    return file.getvalue()
+
+
+def sixteen_bits():
+    file = io.BytesIO()
+    Image.fromarray(np.asarray(PICTURE.convert("L")).astype(np.uint16) * 256 + 200).save(file, "PNG")
     return file.getvalue()
 
 
@@ -68,6 +75,7 @@ GOOD = {
     "zeroed scan": edited(JPEG, SCAN, 11, b"\0\0\0"),
     **{f"png {mode}": saved("PNG", mode) for mode in ("RGB", "RGBA", "L", "LA", "P", "1")},
     **{f"orientation {n}": saved("JPEG", exif=turned(n, "<>"[n % 2]), subsampling=0) for n in range(10)},
+    "png of 16 bits": sixteen_bits(),
     "turned png": saved("PNG", exif=turned(6)),
 }
 
@@ -76,6 +84,11 @@ GOOD = {
 def test_gives_the_pixels_that_a_viewer_shows(name):
     expected = load_photo(Image.open(io.BytesIO(GOOD[name])))
     np.testing.assert_allclose(decode(GOOD[name]).astype(int), expected, atol=0 if "png" in name else 1)
+
+
+def test_subsampled_colour_is_close_to_pillows():
+    file = (DEMO / "photo.jpg").read_bytes()
+    assert np.abs(decode(file).astype(int) - load_photo(DEMO / "photo.jpg")).mean() < 1
 
 
 BAD = {
@@ -95,6 +108,7 @@ BAD = {
     "a scan too many": [JPEG[:-2] + JPEG[JPEG.index(SCAN) :]],
     "100 scans": [(file := GOOD["progressive"])[:-2] + file[file.rindex(SCAN) : -2] * 100 + file[-2:]],
     "checksum": [edited(PNG, b"IDAT", 50, b"\0\0\0\0")],
+    "png creation": [with_png_header(4, struct.pack(">I", 31)), with_png_header(8, b"\x03")],  # libpng's own.
     "interlaced": [with_png_header(12, b"\x01")],
 }
 
