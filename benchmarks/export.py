@@ -18,7 +18,6 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from exporters.paddle_files import op, write_model
-
 from ort_detops_exporters import export_paddle
 
 ROUNDS = 3

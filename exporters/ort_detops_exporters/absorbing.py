@@ -25,7 +25,12 @@ def absorb_affine_steps(g: Builder) -> None:
 def _absorb(g: Builder, node: ir.Node) -> None:
     weight_at, bias_at = _CONVOLUTIONS[node.op_type]
     weight, bias = node.inputs[weight_at], data((*node.inputs, None, None)[bias_at])
-    if weight is None or (kernels := data(weight)) is None or kernels.dtype != np.float32 or kernels.ndim != 4:
+    if (
+        weight is None
+        or (kernels := data(weight)) is None
+        or kernels.dtype != np.float32
+        or kernels.ndim != 4
+    ):
         return
     is_transposed, groups = node.op_type == "ConvTranspose", node.attributes.get_int("group", 1)
     channels = kernels.shape[1] * groups if is_transposed else len(kernels)
@@ -59,7 +64,11 @@ def _affine_step(node: ir.Node, x: Value, channels: int) -> tuple[Array, Array] 
     """The finite scale and shift that `node` applies to each channel of `x`, if that is all it does."""
     others = [data(each) for each in node.inputs if each is not x]
     arrays = [each.astype(np.float64) for each in others if each is not None]
-    if not arrays or len(arrays) < len(others) or (node.inputs[0] is not x and node.op_type not in ("Add", "Mul")):
+    if (
+        not arrays
+        or len(arrays) < len(others)
+        or (node.inputs[0] is not x and node.op_type not in ("Add", "Mul"))
+    ):
         return None
     with np.errstate(all="ignore"):
         if node.op_type == "BatchNormalization" and all(each.shape == (channels,) for each in arrays):

@@ -28,11 +28,15 @@ class TensorType:
     def common(self, other: "TensorType") -> "TensorType":
         """What holds for a tensor that has one of two types.
 
-        Where they differ in rank, one holds a single number, such as an old release's "scalar" of shape [1].
+        Where they differ in rank, one holds a single number, such as an old release's "scalar" of shape [1],
+        or none: `x[mask]` was once saved with a branch for no matches, whose result has the rank of `x`.
         """
         if self.is_placeholder != other.is_placeholder and self.dtype != other.dtype:
             real = other if self.is_placeholder else self
             return TensorType(real.dtype, tuple(dim if isinstance(dim, int) else None for dim in real.dims))
+        if len(self.dims) != len(other.dims) and (0 in self.dims) != (0 in other.dims):
+            real = other if 0 in self.dims else self
+            return TensorType(real.dtype, (None, *real.dims[1:]))
         mine, theirs = set(self.dims) <= {1}, set(other.dims) <= {1}
         count = max(len(self.dims), len(other.dims))
         if mine != theirs:
@@ -50,10 +54,12 @@ def promote(a: np.dtype[Any], b: np.dtype[Any]) -> np.dtype[Any]:
 
 
 def conform(g: Builder, value: Value, to: TensorType) -> Value:
-    """Cast, add or drop trailing axes of size 1, and spread a placeholder."""
+    """Cast, add or drop trailing axes of size 1, and spread a placeholder or an empty tensor."""
     if TensorType.of(value).is_placeholder:
         return g.expand(g.scalar(value, to.dtype), [dim if isinstance(dim, int) else 1 for dim in to.dims])
     value, have = g.cast(value, to.dtype), len(dims(value))
+    if 0 in dims(value) and have != len(to.dims):
+        return g.expand(g.constant(0, to.dtype), [dim if isinstance(dim, int) else 0 for dim in to.dims])
     return g.squeeze(g.unsqueeze(value, *range(have, len(to.dims))), *range(len(to.dims), have))
 
 

@@ -91,16 +91,17 @@ class Builder(Graph):
     that keeps the rows.
     """
 
-    def __init__(self, effort: Effort, name: str = "main") -> None:
+    def __init__(self, effort: Effort, saved_by: str, name: str = "main") -> None:
         super().__init__(name)
         self.effort = effort
+        self.saved_by = saved_by  # Such as "2.1.3". Paddle's releases sort as text.
         self.declared: Sequence[Variable] = ()  # What the file says of the current op's outputs.
         self._shared = _Shared()
         self._made: ChainMap[Hashable, list[Value]] = ChainMap()
         self._counts: ChainMap[Dim, Value] = ChainMap()
 
     def subgraph(self, name: str) -> Builder:
-        child = Builder(self.effort, self.unique_name(name))
+        child = Builder(self.effort, self.saved_by, self.unique_name(name))
         child.ir_model, child._taken, child._serial = self.ir_model, self._taken, self._serial
         child._shared, child._made = self._shared, self._made.new_child()
         child._counts = self._counts.new_child()

@@ -65,7 +65,7 @@ def export_paddle(
 
 def translate(program: Program, weights: dict[str, Array]) -> Graph:
     """Returns a tidy graph in which every value has its type and rank. This empties `weights`."""
-    g = Builder(Effort(program.op_count))
+    g = Builder(Effort(program.op_count), program.saved_by)
     public = [*program.feeds, *(name for name, _ in program.fetches)]
     g.reserve([*public, *(f"{name}.counts" for name in public), *program.variables])
     if len(set(program.feeds)) < len(program.feeds) or "" in public:

@@ -20,4 +20,6 @@ class Effort:
     def spend(self, steps: int = 1) -> None:
         self._steps += steps
         if self._steps > self._limit:
-            raise ModelFileError(f"The graph takes over {self._limit:,} steps to export, the limit for its size.")
+            raise ModelFileError(
+                f"The graph takes over {self._limit:,} steps to export, the limit for its size."
+            )

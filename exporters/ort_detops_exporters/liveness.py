@@ -11,7 +11,7 @@ from .program import COPY, IF, WHILE, Op, Program, copy_op, walk
 
 
 def prune(program: Program) -> Program:
-    """In the result, a branch or loop lists in `Out` the variables that it changes and that are read later."""
+    """In the result, a branch or loop lists in `Out` the variables that it changes and others read."""
     live = {variable for _, variable in program.fetches}
     return replace(program, ops=_Pruner(Effort(program.op_count)).block(program.ops, live))
 

@@ -31,6 +31,7 @@ _HARMLESS = re.compile(
     r"use_(mkldnn|onednn|cudnn|gpudnn|quantizer|addto)|(mkldnn|onednn)_data_type|is_test|name|struct_name"
     r"|place|place_type|force_cpu|workspace_size_MB|exhaustive_search|[xy]_data_format|stop_gradient"
     r"|persistable|trainable|chunk_id|origin_id|is_inplace|op_\w+|@\w+@|fuse_brelu_threshold|force_fp32_output"
+    r"|fuse_activation_scale"
     r"|Scale_\w+|scale_(x|y|out)|with_quant_attr|skip_quant|quantization_type|bit_length|enable_int8"
     r"|(activation|weight|quantize_weight)_bits|(out|\w*\d)_threshold|(Input|X|weight|.*_quant)_scale"
 )
@@ -104,7 +105,7 @@ def lowers(
     slots:    "X Bias? -> Out*". The inputs fill the positional parameters, and the function returns the
               outputs, both in this order. "?" marks an optional slot, "*" a list and "|" two names.
     pir:      The op types in PIR. If their operands are not the slots, list them: "concat: X axis".
-    renames:  "AxisTensor=axis": an input or attribute that fills a keyword parameter of another name. An input
+    renames:  "AxisTensor=axis": an input or attribute that fills a keyword of another name. An input
               wins over an attribute, and over the inputs listed after it.
     ignores:  Inputs and attributes that do not change the result. Any other that is left over is an error.
     """

@@ -34,7 +34,11 @@ SLOW_SECONDS = 5
 def damage_bytes(data, rng):
     data = bytearray(data)
     for _ in range(rng.choice([1, 1, 2, 5])):
-        at, span, source = rng.randrange(len(data) + 1), rng.choice([1, 1, 1, 4, 40]), rng.randrange(len(data) + 1)
+        at, span, source = (
+            rng.randrange(len(data) + 1),
+            rng.choice([1, 1, 1, 4, 40]),
+            rng.randrange(len(data) + 1),
+        )
         pieces = rng.randbytes(span), b"\xff" * span, bytes(span), b"", data[source : source + span]
         data[at : at + span] = rng.choice(pieces)
     return bytes(data)
@@ -64,7 +68,11 @@ def damage_tree(tree, rng, oddities):
         elif isinstance(old, int | float) or (isinstance(old, str) and old.lstrip("-").isdigit()):
             parent[key] = rng.choice(NUMBERS)
         else:
-            alike = [p[k] for p, k in everywhere if type(p[k]) is type(old) and (k == key or isinstance(key, int) and isinstance(k, int))]
+            alike = [
+                p[k]
+                for p, k in everywhere
+                if type(p[k]) is type(old) and (k == key or (isinstance(key, int) and isinstance(k, int)))
+            ]
             parent[key] = json.loads(json.dumps(rng.choice(alike)))
     return tree
 
@@ -77,7 +85,11 @@ def graphs(*releases):
 def write_case(reader, seed, folder):
     rng = random.Random(seed)
     if reader == "weights":
-        weights = {"a": np.ones((2, 3, 1, 1), np.float32), "b": np.ones(2, np.float32), "c": np.int64([0, -1])}
+        weights = {
+            "a": np.ones((2, 3, 1, 1), np.float32),
+            "b": np.ones(2, np.float32),
+            "c": np.int64([0, -1]),
+        }
         ops = [
             op("conv2d", {"Input": "x", "Filter": "a"}, {"Output": "y"}),
             op("elementwise_add", {"X": "y", "Y": "b"}, {"Out": "y"}, axis=1),
@@ -86,7 +98,7 @@ def write_case(reader, seed, folder):
         file = write_model(folder, ops, {"x": [-1, 3, 4, 4]}, ["y"], weights) / "model.pdiparams"
         return file.write_bytes(damage_bytes(file.read_bytes(), rng))
     file = folder / ("model.json" if reader == "json" else "model.pdmodel")
-    graph = rng.choice(graphs("3.3") if reader == "json" else graphs("1.8", "2.6"))
+    graph = rng.choice(graphs("3.3") if reader == "json" else graphs("1.8", "2.2", "2.4", "2.6"))
     if rng.random() < 0.5:
         return file.write_bytes(damage_bytes(graph, rng))
     if reader == "json":

@@ -51,7 +51,11 @@ def unpack_detector(name, folder):
         weights[offset : offset + len(tensor)] = tensor
     weights.tofile(folder / "model.pdiparams")
     results = {case: [x for key, x in archive.items() if key.startswith(f"{case}/")] for case in seeded.CASES}
-    return {case: (seeded.feeds(case, *archive["size"], name[-3:]), each) for case, each in results.items() if each}
+    return {
+        case: (seeded.feeds(case, *archive["size"], name[-3:]), each)
+        for case, each in results.items()
+        if each
+    }
 
 
 def runner(model):
@@ -71,22 +75,33 @@ def op(kind, inputs, outputs, **attrs):
     """Slots map to a variable's name, or to a list of them."""
 
     def slots(given):
-        return [{"name": k.encode(), "variables": [n.encode() for n in np.ravel(v)]} for k, v in given.items()]
+        return [
+            {"name": k.encode(), "variables": [n.encode() for n in np.ravel(v)]} for k, v in given.items()
+        ]
 
     def attribute(name, value):
         is_list = isinstance(value, list)
         item = value[0] if is_list else value
-        field, codes = {int: ("int", (0, 3)), float: ("float", (1, 4)), str: ("string", (2, 5)), bool: ("bool", (6, 7))}[type(item)]
+        field, codes = {
+            int: ("int", (0, 3)),
+            float: ("float", (1, 4)),
+            str: ("string", (2, 5)),
+            bool: ("bool", (6, 7)),
+        }[type(item)]
         if name == "sub_block":
             field, codes = "block", (8, 10)
-        return {"name": name.encode(), "kind": codes[is_list], field + "s" * is_list: value.encode() if field == "string" else value}
+        return {
+            "name": name.encode(),
+            "kind": codes[is_list],
+            field + "s" * is_list: value.encode() if field == "string" else value,
+        }
 
     attributes = [attribute(*each) for each in attrs.items()]
     return {"type": kind.encode(), "inputs": slots(inputs), "outputs": slots(outputs), "attrs": attributes}
 
 
-def legacy_graph(ops, feeds, fetches, weights=None, blocks=()):
-    """A protobuf graph. `feeds` gives the shape of each float tensor, and `blocks` the ops of nested blocks."""
+def legacy_graph(ops, feeds, fetches, weights=None, blocks=(), version=0):
+    """A protobuf graph. `feeds` has the shape of each float tensor, `blocks` the ops of nested blocks."""
 
     def variable(name, dtype, shape, persistable):
         kind = {"kind": 7, "tensor": {"desc": {"dtype": DTYPE_CODES[np.dtype(dtype)], "dims": shape}}}
@@ -100,12 +115,12 @@ def legacy_graph(ops, feeds, fetches, weights=None, blocks=()):
         *(op("fetch", {"X": name}, {"Out": "fetch"}, col=column) for column, name in enumerate(fetches)),
     ]
     every = [{"vars": variables, "ops": ops}, *({"ops": each} for each in blocks)]
-    return ProgramMessage(blocks=every).SerializeToString()
+    return ProgramMessage(blocks=every, version={"version": version}).SerializeToString()
 
 
-def write_model(folder, ops, feeds, fetches, weights=None, blocks=()):
+def write_model(folder, ops, feeds, fetches, weights=None, blocks=(), version=0):
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "model.pdmodel").write_bytes(legacy_graph(ops, feeds, fetches, weights, blocks))
+    (folder / "model.pdmodel").write_bytes(legacy_graph(ops, feeds, fetches, weights, blocks, version))
     with (folder / "model.pdiparams").open("wb") as file:
         file.writelines(tensor_record(weights[name]) for name in sorted(weights or {}))
     return folder

@@ -6,7 +6,9 @@ from exporters.paddle_files import STORED, runner, unpack_detector
 from ort_detops.verify import assert_matches
 from ort_detops_exporters import export_paddle
 
-DETECTORS = sorted(file.name.removesuffix(".npz.xz") for file in STORED.iterdir() if not file.name.startswith("ops-"))
+DETECTORS = sorted(
+    file.name.removesuffix(".npz.xz") for file in STORED.iterdir() if not file.name.startswith("ops-")
+)
 
 
 @pytest.mark.parametrize("name", DETECTORS)

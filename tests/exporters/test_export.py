@@ -11,7 +11,9 @@ from ort_detops_exporters import UnsupportedError, export_paddle, inspect_paddle
 
 IMAGE = {"image": [-1, 3, -1, -1]}
 RANDOM = np.random.default_rng(0)
-WEIGHTS = {"filter": RANDOM.random((3, 3, 1, 1), np.float32)} | {n: RANDOM.random(3, np.float32) for n in "abcd"}
+WEIGHTS = {"filter": RANDOM.random((3, 3, 1, 1), np.float32)} | {
+    n: RANDOM.random(3, np.float32) for n in "abcd"
+}
 CONVOLUTION = op("conv2d", {"Input": "image", "Filter": "filter"}, {"Output": "features"})
 
 
@@ -43,7 +45,11 @@ def test_one_message_lists_all_that_is_unsupported(tmp_path):
     [
         ("dropout", {"is_test": False}, "saved in training mode"),
         ("pool2d", {"pooling_type": "lp", "ksize": [2, 2]}, "pooling_type is 'lp'"),
-        ("pool2d", {"pooling_type": "max", "ksize": [1, 1], "strides": [2, 2], "ceil_mode": True}, "last window"),
+        (
+            "pool2d",
+            {"pooling_type": "max", "ksize": [1, 1], "strides": [2, 2], "ceil_mode": True},
+            "last window",
+        ),
         ("cast", {"out_dtype": 22}, "unsupported element type 22"),
         ("pad2d", {"paddings": [1, 1, 1, 1], "mode": "mirror"}, "mirror padding"),
     ],
@@ -63,8 +69,13 @@ def test_attributes_of_tools_and_devices_are_passed_over(tmp_path):
 def test_feeds_and_fetches_keep_names_and_order_and_the_batch_is_open(tmp_path):
     ops = [op("relu", {"X": name}, {"Out": f"save/{name}.tmp"}) for name in ("image", "scale_factor")]
     fetches = ["save/scale_factor.tmp", "save/image.tmp"]
-    model = export_paddle(write_model(tmp_path, ops, {"scale_factor": [1, 2], "image": [1, 3, 8, 8]}, fetches))
-    assert [*shapes(model.graph.input).items()] == [("scale_factor", ["batch", 2]), ("image", ["batch", 3, 8, 8])]
+    model = export_paddle(
+        write_model(tmp_path, ops, {"scale_factor": [1, 2], "image": [1, 3, 8, 8]}, fetches)
+    )
+    assert [*shapes(model.graph.input).items()] == [
+        ("scale_factor", ["batch", 2]),
+        ("image", ["batch", 3, 8, 8]),
+    ]
     assert [*shapes(model.graph.output)] == fetches
     assert model.ir_version <= 9 and model.opset_import[0].version <= 20  # ONNX Runtime 1.17's limits.
 
@@ -89,6 +100,14 @@ def test_a_placeholder_does_not_change_a_results_type(tmp_path, control):
     y = runner(model)({"flag": np.float32([1]), "boxes": np.float32([[1, -2, 3, 4]] * 2)})["y"]
     assert (y.dtype, y.tolist()) == (np.float32, [[1, 0, 3, 4]] * 2)
     assert shapes(model.graph.output)["y"][1] == 4
+
+
+@pytest.mark.parametrize(("version", "wanted"), [(2_006_002, [2, 1, 0]), (3_000_000, [])])
+def test_going_backwards_to_minus_one_follows_the_release(tmp_path, version, wanted):
+    """Paddle 3 can still save protobuf graphs."""
+    ops = [op("strided_slice", {"Input": "x"}, {"Out": "y"}, axes=[0], starts=[2], ends=[-1], strides=[-1])]
+    run = runner(export_paddle(write_model(tmp_path, ops, {"x": [-1]}, ["y"], version=version)))
+    assert run({"x": np.arange(5, dtype=np.float32)})["y"].tolist() == wanted
 
 
 def test_channels_last_layers_are_not_transposed_in_between(tmp_path):

@@ -11,14 +11,14 @@ from ort_detops_exporters import export_paddle
 from ort_detops_exporters.export import translate
 from ort_detops_exporters.finishing import serialize
 from ort_detops_exporters.liveness import prune
-from ort_detops_exporters.readers import parse_legacy, parse_pir, read_program
 from ort_detops_exporters.program import walk
+from ort_detops_exporters.readers import parse_legacy, parse_pir, read_program
 from ort_detops_exporters.registry import LOWERINGS
 
 GOLDEN = Path(__file__).parents[1] / "golden/cases"
 # Paddle has no CPU kernel for the first two, and 3.3.1 runs the third with the kernel that quantises.
 UNRECORDED = {"sync_batch_norm", "pd_op.sync_batch_norm", "pd_op.dequantize_linear"}
-RELEASES = ("1.8", "2.6", "3.3")
+RELEASES = ("1.8", "2.0", "2.2", "2.4", "2.6", "3.3")
 CASES = [
     pytest.param(*case, id=f"{release}-{title}")
     for release in RELEASES
@@ -33,9 +33,13 @@ def assert_results(model, tensors, expected):
         position, dot, suffix = key.partition(".")
         got = outputs[names[int(position)] + dot + suffix]
         assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape), f"result {key}"
-        np.testing.assert_allclose(got, wanted, rtol=1e-5 * (wanted.dtype.kind == "f"), atol=1e-5, err_msg=f"result {key}")
+        np.testing.assert_allclose(
+            got, wanted, rtol=1e-5 * (wanted.dtype.kind == "f"), atol=1e-5, err_msg=f"result {key}"
+        )
     for value in model.graph.output:
-        declared = [dim.dim_value if dim.HasField("dim_value") else None for dim in value.type.tensor_type.shape.dim]
+        declared = [
+            dim.dim_value if dim.HasField("dim_value") else None for dim in value.type.tensor_type.shape.dim
+        ]
         assert all(dim in (None, size) for dim, size in zip(declared, outputs[value.name].shape, strict=True))
 
 
@@ -51,7 +55,9 @@ def test_folding_gives_the_same(tmp_path, name, graph, tensors, expected):
     (tmp_path / name).write_bytes(graph)
     program = prune(read_program(tmp_path / name))
     weights = {feed: tensors[feed] for feed in program.feeds if feed != "ragged"}
-    program = replace(program, feeds=[feed for feed in program.feeds if feed not in weights], parameters=[*weights])
+    program = replace(
+        program, feeds=[feed for feed in program.feeds if feed not in weights], parameters=[*weights]
+    )
     assert_results(serialize(translate(program, weights)), tensors, expected)
 
 

@@ -165,7 +165,9 @@ def pool2d(
 
 def _refuse_empty_windows(extent: list[int | None], kernel: Ints, strides: Ints, pads: list[int]) -> None:
     """Paddle keeps a last window that lies wholly in the padding; ONNX drops it."""
-    for size, taps, stride, before, after in zip(extent, kernel, strides, pads, pads[len(kernel) :], strict=False):
+    for size, taps, stride, before, after in zip(
+        extent, kernel, strides, pads, pads[len(kernel) :], strict=False
+    ):
         overhang = stride - 1 if size is None else (taps - size - before - after) % stride
         if after + overhang >= taps:
             raise UnsupportedError("with ceil_mode, its last window can lie outside the input")
@@ -180,7 +182,9 @@ def _adaptive_pool(g: Builder, x: Value, op_type: str, bins: Value) -> Value:
         count = g.op("Gather", bins, axis - 2)
         size, index = g.size(x, axis), g.unsqueeze(g.arange(count), 1)
         starts = g.op("Div", g.op("Mul", index, size), count)
-        ends = g.op("Div", g.op("Add", g.op("Mul", g.op("Add", index, 1), size), g.op("Sub", count, 1)), count)
+        ends = g.op(
+            "Div", g.op("Add", g.op("Mul", g.op("Add", index, 1), size), g.op("Sub", count, 1)), count
+        )
         lengths = g.op("Sub", ends, starts)
         cells = g.op("Add", starts, g.arange(g.op("ReduceMax", lengths, keepdims=0)))
         windows = g.op("Gather", x, g.op("Min", cells, g.op("Sub", ends, 1)), axis=axis)

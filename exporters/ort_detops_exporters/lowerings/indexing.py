@@ -7,7 +7,7 @@ import numpy as np
 from ort_detops.graph import Operand, Value
 
 from ..arrays import TensorArray
-from ..builder import END, Builder, axis_of, dims, dtype, product, rank, sizes, with_dims
+from ..builder import END, Builder, axis_of, data, dims, dtype, product, rank, sizes, with_dims
 from ..errors import UnsupportedError
 from ..registry import Floats, Ints, Vector, lowers
 from .elementwise import nonzero
@@ -39,7 +39,7 @@ def old_strided_slice(
     steps: Vector,
     decrease_axis: Ints = (),
 ) -> Value | TensorArray:
-    ends = _old_ends(g, ends, steps)
+    ends = _old_ends(g, ends, steps) if g.saved_by < "3" else ends
     return slice_(g, x, axes=axes, starts=starts, ends=ends, steps=steps, decrease_axis=decrease_axis)
 
 
@@ -147,9 +147,15 @@ def set_value(
 
     def window(*some: tuple[Operand, Operand, Operand]) -> Value:
         """A part of `x`, from bounds for the first of the axes."""
-        return g.slice(x, axes[: len(some)], *(g.vector(*each) for each in zip(*some, strict=True))) if some else x
+        return (
+            g.slice(x, axes[: len(some)], *(g.vector(*each) for each in zip(*some, strict=True)))
+            if some
+            else x
+        )
 
-    cells = {axis: g.slice(g.arange(g.size(x, axis)), [0], *each) for axis, each in zip(axes, bounds, strict=True)}
+    cells = {
+        axis: g.slice(g.arange(g.size(x, axis)), [0], *each) for axis, each in zip(axes, bounds, strict=True)
+    }
     shape = g.vector(*(g.shape(cells[axis]) if axis in cells else g.size(x, axis) for axis in range(rank(x))))
     piece = _fill(g, shape, value, dropped, has_new_axes=bool(none_axes))
     # Join the piece to what lies around it, an axis at a time, so that nothing is copied to be overwritten.
@@ -181,6 +187,9 @@ def _fill(g: Builder, shape: Value, value: Value, dropped: list[int], *, has_new
 @lowers("gather", "X Index -> Out", pir="gather: X Index axis", renames="Axis=axis", ignores="overwrite")
 @lowers("index_select", "X Index -> Out", pir="index_select", renames="dim=axis")
 def gather(g: Builder, x: Value, index: Value, *, axis: int = 0) -> Value:
+    if g.saved_by < "2.2" and rank(x) == 1 and data(x) is not None:
+        # These releases read past the end unchecked, and SOLOv2 does so for the stride of its placeholder.
+        index = g.op("Min", index, g.cast(g.op("Sub", g.size(x, 0), 1), dtype(index)))
     is_column = rank(index) == 2 and sizes(index)[1] in (1, None)
     return g.op("Gather", x, g.squeeze(index, 1) if is_column else index, axis=axis)
 

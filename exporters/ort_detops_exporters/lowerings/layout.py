@@ -200,7 +200,9 @@ def _pad(g: Builder, x: Value, pairs: Value, mode: str, value: Scalar) -> Value:
         for axis in range(rank(x)):
             if g.known(pairs)[2 * axis : 2 * axis + 2] != [0, 0]:
                 before, after = (g.op("Gather", pairs, 2 * axis + side) for side in (0, 1))
-                cells = with_dims(g.op("Range", g.op("Neg", before), g.op("Add", g.size(x, axis), after), 1), [None])
+                cells = with_dims(
+                    g.op("Range", g.op("Neg", before), g.op("Add", g.size(x, axis), after), 1), [None]
+                )
                 x = g.op("Gather", x, g.op("Mod", cells, g.size(x, axis)), axis=axis)
         return x
     onnx_mode = {"constant": "constant", "reflect": "reflect", "edge": "edge", "replicate": "edge"}.get(mode)
@@ -247,7 +249,7 @@ def pad3d(
     data_format: str = "NCDHW",
 ) -> Value:
     outermost_first = g.op("Gather", paddings, [4, 5, 2, 3, 0, 1])
-    # Paddle pads an image as a volume of depth 1. Padding the image lets ONNX Runtime fuse it into what follows.
+    # Paddle pads an image as a volume of depth 1. ONNX Runtime can fuse only the padding of an image.
     depth = 1 if data_format.endswith("C") else 2
     if sizes(x)[depth] == 1 and g.known(outermost_first)[:2] == [0, 0]:
         image, rest = g.squeeze(x, depth), g.slice(outermost_first, [0], [2], [6])

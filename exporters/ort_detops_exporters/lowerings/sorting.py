@@ -53,7 +53,9 @@ _arg_extreme("arg_min", "ArgMin")
 
 
 @lowers("searchsorted", "SortedSequence Values -> Out", pir="searchsorted")
-def search_sorted(g: Builder, edges: Value, x: Value, *, out_int32: bool = False, right: bool = False) -> Value:
+def search_sorted(
+    g: Builder, edges: Value, x: Value, *, out_int32: bool = False, right: bool = False
+) -> Value:
     is_below = g.op("LessOrEqual" if right else "Less", g.unsqueeze(edges, -2), g.unsqueeze(x, -1))
     return g.op("ReduceSum", g.cast(is_below, np.int32 if out_int32 else np.int64), [-1], keepdims=0)
 

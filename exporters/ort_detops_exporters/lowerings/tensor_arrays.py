@@ -81,7 +81,9 @@ def slice_array(
     taken.type = nothing.type
     item = body.op("SequenceAt", whole, body.op("Gather", positions, turn))
     body.output(g.unique_name("array"), untyped_elements(body.op("SequenceInsert", taken, item)))
-    return TensorArray(untyped_elements(g.op("Loop", g.size(positions, 0), True, nothing, body=body)), array.element)
+    return TensorArray(
+        untyped_elements(g.op("Loop", g.size(positions, 0), True, nothing, body=body)), array.element
+    )
 
 
 @lowers("", "X -> Rest Out", pir="array_pop")

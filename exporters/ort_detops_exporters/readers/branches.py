@@ -33,7 +33,12 @@ def join_branches(ops: list[Op]) -> list[Op]:
             choices, mask = op.inputs.get("X", []), op.inputs.get("Mask", [])
             if (len(choices), len(mask), len(op.writes)) == (2, 1, 1):
                 copies = [[copy_op([choice], op.writes)] for choice in reversed(choices)]
-                if branch and derives(mask, "cast") and changed.isdisjoint(choices) and touched.isdisjoint(op.writes):
+                if (
+                    branch
+                    and derives(mask, "cast")
+                    and changed.isdisjoint(choices)
+                    and touched.isdisjoint(op.writes)
+                ):
                     for block, copy in zip(branch.blocks, copies, strict=True):
                         block += copy
                     continue

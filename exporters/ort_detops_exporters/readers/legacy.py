@@ -6,7 +6,7 @@ from google.protobuf.message import DecodeError
 
 from ..errors import ModelFileError
 from ..limits import MAX_NESTING, MAX_OPS
-from ..program import DTYPES, IF, WHILE, Op, Program, Variable
+from ..program import DTYPES, IF, WHILE, Op, Program, Variable, copy_op
 from .branches import join_branches
 from .messages import ProgramMessage
 
@@ -17,6 +17,7 @@ _ATTR_FIELDS = (
     *("longs", "doubles", "variable", "variables", "double", "scalar", "scalars"),
 )
 _SCALAR_FIELDS = {1: "bool", 2: "int", 3: "float"}
+_NO_ITEMS = "@no items"
 _CONDITIONALS = ("conditional_block", "conditional_block_infer")
 
 
@@ -50,7 +51,7 @@ class _Reader:
     def __init__(self, blocks: Any) -> None:
         self._blocks = blocks
         self._unread = set(range(len(blocks)))
-        self.variables: dict[str, Variable] = {}
+        self.variables = {_NO_ITEMS: Variable(is_array=True)}
 
     def block(self, index: object, outer: dict[str, str], depth: int) -> list[Op]:
         """`outer` renames the variables of enclosing blocks that hide others of the same name."""
@@ -59,15 +60,20 @@ class _Reader:
         if depth > MAX_NESTING:
             raise ModelFileError(f"its blocks nest deeper than the limit of {MAX_NESTING}")
         self._unread.remove(index)
-        renamed = dict(outer)
+        renamed, arrays = dict(outer), []
         for var in self._blocks[index].vars:
             name = _text(var.name)
             if depth and name in self.variables:
                 if var.persistable:
                     continue
                 renamed[name] = f"{name}@{index}"
-            self.variables[renamed.get(name, name)] = _variable(var.type)
-        return join_branches([self._op(op, renamed, depth) for op in self._blocks[index].ops])
+            name = renamed.get(name, name)
+            self.variables[name] = _variable(var.type)
+            if depth and self.variables[name].is_array:
+                arrays.append(name)
+        ops = join_branches([self._op(op, renamed, depth) for op in self._blocks[index].ops])
+        # No op makes a tensor array. Those that a block declares are empty each time that it is entered.
+        return [copy_op([_NO_ITEMS] * len(arrays), arrays), *ops] if arrays else ops
 
     def _op(self, message: Any, renamed: dict[str, str], depth: int) -> Op:
         def variables(raw: Any) -> list[str]:

@@ -17,7 +17,12 @@ _DIALECTS = {"0": "builtin", "1": "pd_op", "2": "cf"}
 _TYPE_NAMES = {"bool": 0, "i16": 1, "i32": 2, "i64": 3, "f16": 4, "f32": 5, "f64": 6, "ui8": 20, "i8": 21}
 _DTYPE_CODES = {dtype.name: code for code, dtype in DTYPES.items()} | {"Undefined(ALL_DTYPE)": -1}
 # An op ending in "_" overwrites its first operand with its first result. These differ.
-_OVERWRITES = {"pd_op.assign_out_": 1, "pd_op.batch_norm_": None, "pd_op.sync_batch_norm_": None, "pd_op.array_pop": 0}
+_OVERWRITES = {
+    "pd_op.assign_out_": 1,
+    "pd_op.batch_norm_": None,
+    "pd_op.sync_batch_norm_": None,
+    "pd_op.array_pop": 0,
+}
 
 
 def parse_pir(data: bytes) -> Program:

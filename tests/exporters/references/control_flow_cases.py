@@ -99,6 +99,16 @@ def list_filled_under_a_condition(m):
     return paddle.concat(kept)
 
 
+def list_made_inside_a_loop(m):
+    total = paddle.zeros([1])
+    for row in range(paddle.shape(m)[0]):
+        pieces = []
+        for part in (m[:, :2], m[:, 2:]):
+            pieces.append(part[row])
+        total = total * 2 + paddle.concat(pieces).sum()
+    return total
+
+
 def list_read_by_a_loop(m):
     pieces = []
     for row in range(paddle.shape(m)[0]):

@@ -90,14 +90,18 @@ _parts:
     ResNet: *resnet18_c3
     DETRBBoxPostProcess: {num_top_queries: 30}
 
+faster_rcnn: *faster
 cascade_rcnn: *cascade
 cascade_mask_rcnn:
   <<: [*cascade, *masks]
   CascadeRCNN: {<<: *cascade_parts, mask_head: MaskHead, mask_post_process: MaskPostProcess}
-mask_rcnn:
+mask_rcnn: &mask_rcnn
   <<: [*rcnn, *masks]
   architecture: MaskRCNN
   MaskRCNN: {<<: *faster_parts, mask_head: MaskHead, mask_post_process: MaskPostProcess}
+mask_rcnn_finding_nothing:
+  <<: *mask_rcnn
+  BBoxPostProcess: {decode: RCNNBox, nms: {<<: *nms, score_threshold: 0.999}}
 mask_rcnn_c4:
   <<: *rcnn
   architecture: MaskRCNN
@@ -143,7 +147,7 @@ ppyoloe_convnext:
   ConvNeXt: {layer_scale_init_value: 0.5}
   PPYOLOEHead: {nms: *nms}
 yolox:
-  <<: *small
+  <<: *square
   architecture: YOLOX
   width_mult: 0.25
   depth_mult: 0.33
@@ -158,6 +162,23 @@ yolof:
     conv_feat: {name: YOLOFFeat, feat_in: 32, feat_out: 32}
     anchor_generator: {name: AnchorGenerator, anchor_sizes: [[32, 64]], aspect_ratios: [1.0], strides: [32]}
     nms: *nms
+ppyoloe:
+  <<: [*square, *csp]
+  architecture: YOLOv3
+  YOLOv3: {backbone: CSPResNet, neck: CustomCSPPAN, yolo_head: PPYOLOEHead, post_process: null}
+  CSPResNet: {use_large_stem: true, return_idx: [1, 2, 3]}
+  eval_size: [128, 128]
+  PPYOLOEHead: {nms: *nms}
+  fuse_normalize: true
+ppyolov2:
+  <<: *yolo
+  YOLOv3: {<<: *yolo_parts, backbone: ResNet, neck: PPYOLOPAN}
+  ResNet: {<<: *resnet18_c3, variant: d}
+  PPYOLOPAN: {conv_block_num: 2, drop_block: true, spp: true}
+  YOLOv3Head: {iou_aware: true}
+  BBoxPostProcess:
+    decode: {name: YOLOBox, scale_x_y: 1.05}
+    nms: {name: MatrixNMS, score_threshold: 0.05, post_threshold: 0.05, nms_top_k: 200, keep_top_k: 40, background_label: -1}
 ppyolo_tiny:
   <<: *yolo
   YOLOv3: {<<: *yolo_parts, backbone: MobileNetV3}
@@ -182,6 +203,22 @@ gfl_res2net_bifpn:
   size: [128, 256]
   gains: {branch2c.norm: 0.2}
 picodet_esnet: *pico
+picodet_lcnet:
+  <<: *square
+  architecture: PicoDet
+  PicoDet: {backbone: LCNet, neck: LCPAN, head: PicoHeadV2}
+  LCNet: {scale: 0.35}
+  LCPAN: {out_channels: 32, num_features: 4}
+  PicoHeadV2:
+    conv_feat: {name: PicoFeat, feat_in: 32, feat_out: 32, num_fpn_stride: 4, share_cls_reg: true, use_se: true}
+    fpn_stride: [8, 16, 32, 64]
+    feat_in_chan: 32
+    reg_max: 7
+    loss_class: VarifocalLoss
+    cell_offset: 0.5
+    static_assigner: ATSSAssigner
+    assigner: TaskAlignedAssigner
+    nms: *nms
 picodet_shufflenet: {<<: *pico, PicoDet: {<<: *pico_parts, backbone: ShuffleNetV2}, ShuffleNetV2: {scale: 0.5, act: leaky_relu}}
 retinanet:
   <<: *small
@@ -199,6 +236,14 @@ tood:
   ResNet: *resnet18_c3
   FPN: *p3_to_p7
   TOODHead: {stacked_convs: 2, norm_groups: 8, nms: *nms}
+fcos:
+  <<: *small
+  architecture: FCOS
+  FCOS: {backbone: ResNet, neck: FPN}
+  ResNet: *resnet18_c3
+  FPN: {<<: *p3_to_p7, out_channel: 256}
+  FCOSHead: {fcos_feat: {name: FCOSFeat, num_convs: 1, norm_type: gn}}
+  FCOSPostProcess: {decode: FCOSBox, nms: *nms}
 fcos_dcn:
   <<: *small
   architecture: FCOS
@@ -237,6 +282,27 @@ pafnet_lite:
   TTFFPN: {planes: [32, 24, 16], shortcut_num: [2, 2, 1], lite_neck: true, fusion_method: concat}
   TTFHead: {hm_head_planes: 16, wh_head_planes: 16, lite_head: true}
   BBoxPostProcess: {decode: {name: TTFBox, max_per_img: 40}}
+solov2:
+  <<: *small
+  architecture: SOLOv2
+  num_classes: 80  # PaddleDetection 2.1 assumes it.
+  SOLOv2: {backbone: ResNet, neck: FPN, solov2_head: SOLOv2Head, mask_head: SOLOv2MaskHead}
+  ResNet: *resnet18
+  FPN: {out_channel: 256}
+  SOLOv2Head: {seg_feat_channels: 32, stacked_convs: 1, kernel_out_channels: 32, num_grids: [10, 8, 6, 4, 3], mask_nms: {name: MaskMatrixNMS, post_nms_top_n: 10}}
+  SOLOv2MaskHead: {mid_channels: 32, out_channels: 32}
+  cases: [one]
+ssdlite:
+  num_classes: 5
+  size: [160, 160]
+  fixed: true
+  architecture: SSD
+  SSD: {backbone: MobileNetV3, ssd_head: SSDHead, post_process: BBoxPostProcess}
+  MobileNetV3: {scale: 0.5, with_extra_blocks: true, feature_maps: [14, 17, 18, 19, 20, 21]}
+  SSDHead:
+    use_sepconv: true
+    anchor_generator: {steps: [16, 32, 64, 107, 160, 320], min_sizes: [], max_sizes: [], base_size: 160, clip: true}
+  BBoxPostProcess: {decode: SSDBox, nms: *nms}
 blazeface:
   <<: *small
   num_classes: 1
@@ -257,6 +323,12 @@ ssd_vgg:
   BBoxPostProcess: {decode: {name: SSDBox, use_fuse_decode: true}, nms: *nms}
   gains: {score_convs: 0.5}
   cases: [two]
+detr:
+  <<: *detr
+  use_focal_loss: false
+  DETR: {backbone: ResNet, transformer: DETRTransformer, detr_head: DETRHead, post_process: DETRBBoxPostProcess}
+  ResNet: {<<: *resnet18, return_idx: [3]}
+  DETRTransformer: *transformer
 deformable_detr:
   <<: *detr
   DETR: {backbone: ResNet, transformer: DeformableTransformer, detr_head: DeformableDETRHead}

@@ -11,23 +11,25 @@ from pathlib import Path
 
 import numpy as np
 import paddle
+import paddle.inference
 import seeded
 import yaml
-from recording import VERSION, save_detector
+from recording import VERSION, save_detector, to_static
 
-# PaddleDetection 2.6 predates NumPy 1.24, and Paddle's tensors without axes.
-np.int, np.float = int, float
-_concat = paddle.concat
+np.int, np.float = int, float  # PaddleDetection predates NumPy 1.24.
 
 
-@paddle.jit.not_to_static
-def _concat_scalars_too(x, axis=0, name=None):
-    if isinstance(x, list | tuple):
-        x = [each.reshape([1]) if len(getattr(each, "shape", [1])) == 0 else each for each in x]
-    return _concat(x, axis, name)
+def let_concat_take_scalars():
+    """PaddleDetection 2.6 predates Paddle's tensors without axes."""
+    concat = paddle.concat
 
+    @paddle.jit.not_to_static
+    def concat_scalars_too(x, axis=0, name=None):
+        if isinstance(x, (list, tuple)):
+            x = [each.reshape([1]) if len(getattr(each, "shape", [1])) == 0 else each for each in x]
+        return concat(x, axis, name)
 
-paddle.concat = _concat_scalars_too
+    paddle.concat = concat_scalars_too
 
 
 def use_pir_ops():
@@ -53,7 +55,11 @@ class RtDetr(paddle.nn.Layer):
         super().__init__()
         root = Path(importlib.util.find_spec("paddlex").origin).parents[1]
         models = "paddlex.inference.models"
-        tasks = [f"{models}.{task}{end}" for task in ("object_detection", "image_classification") for end in ("", ".modeling")]
+        tasks = [
+            f"{models}.{task}{end}"
+            for task in ("object_detection", "image_classification")
+            for end in ("", ".modeling")
+        ]
         for name in ["paddlex", "paddlex.inference", models, f"{models}.common", *tasks]:
             sys.modules[name] = types.ModuleType(name)
             sys.modules[name].__path__ = [str(root.joinpath(*name.split(".")))]
@@ -76,6 +82,11 @@ def build(family):
         if hasattr(layer, "convert_to_deploy"):
             layer.convert_to_deploy()
     model.eval()
+    if family.get("fuse_normalize"):
+        model.load_meanstd(
+            [{"NormalizeImage": {"is_scale": False, "mean": [0.1, 0.2, 0], "std": [1, 2, 0.5]}}]
+        )
+        model.fuse_norm = True
     return model
 
 
@@ -93,31 +104,41 @@ def seed_weights(model, feeds, gains):
 
     def calibrate(layer, gain):
         def hook(_, inputs, output):
-            hooks.pop(layer).remove()
-            if (deviation := float(output.std())) > 0.05:
+            if layer not in waiting:
+                return None
+            waiting.remove(layer)
+            deviation = float(output.numpy().std())
+            if deviation > 0.05:
                 assign(layer.weight, 0, seeds[layer.weight.name][3] * gain / deviation)
             return layer.forward(*inputs)
 
-        hooks[layer] = layer.register_forward_post_hook(hook)
+        waiting.add(layer)
+        hooks.append(layer.register_forward_post_hook(hook))
 
-    hooks = {}
+    hooks, waiting = [], set()
     for name, layer in model.named_sublayers(include_self=True):
         kind = type(layer).__name__
         gain = next((gain for part, gain in gains.items() if part in name), 1)
         for key, parameter in layer.named_parameters(include_sublayers=False):
-            if parameter.name in seeds or parameter.dtype != paddle.float32:
+            if parameter.name in seeds or parameter.numpy().dtype != np.float32:
                 continue
             if "Norm" in kind and key in ("weight", "_variance"):
                 assign(parameter, gain if key == "weight" else 1, 0.1)
             elif key in ("bias", "_mean"):
                 assign(parameter, 0, 0.05)
-            elif len(parameter.shape) > 1 and not parameter.stop_gradient or "Conv" in kind:
-                assign(parameter, 0, 1 if "Embedding" in kind else 2 / np.sqrt(parameter.size / min(parameter.shape[:2])))
+            elif (len(parameter.shape) > 1 and not parameter.stop_gradient) or "Conv" in kind:
+                assign(
+                    parameter,
+                    0,
+                    1
+                    if "Embedding" in kind
+                    else 2 / np.sqrt(np.prod(parameter.shape) / min(parameter.shape[:2])),
+                )
                 if key == "weight" and kind in ("Conv2D", "Conv2DTranspose", "Linear"):
                     calibrate(layer, gain)
     with paddle.no_grad():
         model({name: paddle.to_tensor(value) for name, value in feeds.items()})
-    for hook in hooks.values():
+    for hook in hooks:
         hook.remove()
     return list(seeds.values())
 
@@ -137,12 +158,14 @@ def save(model, family, feeds, prefix):
         model({name: paddle.to_tensor(value) for name, value in feeds.items()})
         model.eval()
         return quantizer.save_quantized_model(model, prefix, input_spec=spec)
-    static = paddle.jit.to_static(model, input_spec=spec, full_graph=True)
-    if VERSION == "2.6":  # It refuses feeds that are not read.
-        from ppdet.engine.export_utils import _prune_input_spec
-
-        spec = _prune_input_spec(spec, static.forward.main_program, static.forward.outputs)
-    return paddle.jit.save(static, prefix, input_spec=spec)
+    static = to_static(model, spec)
+    if VERSION >= "3":
+        return paddle.jit.save(static, prefix, input_spec=spec, skip_prune_program=True)
+    program, outputs = static.forward.main_program, static.forward.outputs
+    paddle.enable_static()
+    read = program.clone()._prune(outputs).global_block().vars  # Paddle 2 refuses feeds that are not read.
+    paddle.disable_static()
+    return paddle.jit.save(static, prefix, input_spec=[{k: each for k, each in spec[0].items() if k in read}])
 
 
 def prune(model, ratio, feeds):
@@ -155,7 +178,8 @@ def prune(model, ratio, feeds):
 
 def open_predictor(graph):
     config = paddle.inference.Config(str(graph), str(graph.with_suffix(".pdiparams")))
-    config.disable_mkldnn()
+    if VERSION >= "2.6":  # Before, it was off unless asked for.
+        config.disable_mkldnn()
     config.disable_glog_info()
     config.switch_ir_optim(False)
     predictor = paddle.inference.create_predictor(config)
@@ -172,7 +196,9 @@ def open_predictor(graph):
 def record(folder, name, families=None):
     family = yaml.safe_load(Path(families or Path(__file__).with_name("families.yml")).read_text())[name]
     paddle.seed(0)
-    if VERSION != "2.6":
+    if VERSION >= "2.5":
+        let_concat_take_scalars()
+    if VERSION >= "3":
         use_pir_ops()
     model, sample = build(family), seeded.feeds("one", *family["size"], VERSION)
     if "prune" in family:
@@ -180,7 +206,7 @@ def record(folder, name, families=None):
     seeds = seed_weights(model, sample, family.get("gains", {}))
     with tempfile.TemporaryDirectory() as scratch:
         save(model, family, sample, f"{scratch}/model")
-        graph = next(file for end in ("json", "pdmodel") if (file := Path(scratch, f"model.{end}")).exists())
+        graph = Path(scratch, "model.json" if VERSION >= "3" else "model.pdmodel")
         save_detector(Path(folder, f"{name}-{VERSION}.npz.xz"), graph, seeds, family, open_predictor(graph))
 
 

@@ -1,6 +1,6 @@
 """Run the programs of op_cases.txt and control_flow_cases.py, and store them with Paddle's results.
 
-usage: record_ops.py OUT_DIR      once each under Paddle 1.8.5, 2.6.2 and 3.3.1
+usage: record_ops.py OUT_DIR      once under each release that op_cases.txt names
 """
 
 import inspect
@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 import paddle
-from recording import VERSION, save_archive, without_call_stacks
+from recording import VERSION, save_archive, to_static, without_call_stacks
 
-framework = paddle.fluid if VERSION == "1.8" else paddle.static
+framework = paddle.fluid if VERSION < "2" else paddle.static
 random = np.random.RandomState(0)
 
 
@@ -64,7 +64,10 @@ TENSORS = {
     "lin": (normal(5, 4), []),
     "grid": (normal(2, 3, 4, 2) + np.float32(0.003), [0]),
     "theta": (normal(2, 2, 3), [0]),
-    "boxes": (np.float32([[1, 2, 19, 15], [3, 1, 20, 17], [8, 9, 13, 14], [0, 0, 27, 23], [9, 3, 15, 21]]), [0]),
+    "boxes": (
+        np.float32([[1, 2, 19, 15], [3, 1, 20, 17], [8, 9, 13, 14], [0, 0, 27, 23], [9, 3, 15, 21]]),
+        [0],
+    ),
     "counts": (np.int32([2, 3]), [0]),
 }
 TENSORS["ragged"] = TENSORS["boxes"]  # With `counts` as its LoD.
@@ -78,20 +81,30 @@ def declared_shape(name):
 
 def op(kind, outputs, **arguments):
     block = framework.default_main_program().current_block()
-    tensors = {key: each for key, each in arguments.items() if hasattr((each if isinstance(each, list) else [each])[0], "block")}
+    tensors = {
+        key: each
+        for key, each in arguments.items()
+        if hasattr((each if isinstance(each, list) else [each])[0], "block")
+    }
     attrs = {key: each for key, each in arguments.items() if key not in tensors}
     made = {slot: block.create_var(dtype="float32") for slot in outputs.split()}
-    block.append_op(type=kind, inputs=tensors, outputs={s.rstrip("-"): v for s, v in made.items()}, attrs=attrs)
+    block.append_op(
+        type=kind, inputs=tensors, outputs={s.rstrip("-"): v for s, v in made.items()}, attrs=attrs
+    )
     given_attributes.update({each.name: attrs for each in made.values()})
     return [each for slot, each in made.items() if not slot.endswith("-")]
 
 
 def put(tensor, index, value):
-    return paddle.static.setitem(paddle.assign(tensor), index, value)
+    copy = paddle.assign(tensor)
+    if VERSION >= "2.6":
+        return paddle.static.setitem(copy, index, value)
+    copy[index] = value
+    return copy
 
 
 def flat(items):
-    if not isinstance(items, (list, tuple)):  # noqa: UP038 (Paddle 1.8 runs on Python 3.7)
+    if not isinstance(items, (list, tuple)):
         return [] if items is None else [items]
     return [each for item in items for each in flat(item)]
 
@@ -99,20 +112,22 @@ def flat(items):
 def save_expression(source, folder):
     names = [name for name in TENSORS if re.search(rf"(?<![\w.\"]){name}\b(?!=)", source)]
     scope = {"np": np, "P": paddle, "op": op, "put": put}
-    if VERSION == "1.8":
+    if VERSION < "2":
         scope["L"] = framework.layers
     else:
-        scope.update(F=paddle.nn.functional, V=paddle.vision.ops, C=paddle._C_ops)
+        scope.update(F=paddle.nn.functional, V=paddle.vision.ops, C=getattr(paddle, "_C_ops", None))
     program = framework.Program()
     with framework.program_guard(program, framework.Program()):
         for name in names:
             dtype = str(TENSORS[name][0].dtype)
             scope[name] = framework.data(name, declared_shape(name), dtype, int(name == "ragged"))
-        results = [(framework.layers if VERSION == "1.8" else paddle).assign(each) for each in flat(eval(source, scope))]
-        if VERSION == "1.8":
+        results = [
+            (framework.layers if VERSION < "2" else paddle).assign(each) for each in flat(eval(source, scope))
+        ]
+        if VERSION < "2.6":  # These releases cannot save a program that has no parameters.
             program = program.clone()
-            framework.io.prepend_feed_ops(program, names)
-            framework.io.append_fetch_ops(program, [each.name for each in results])
+            paddle.fluid.io.prepend_feed_ops(program, names)
+            paddle.fluid.io.append_fetch_ops(program, [each.name for each in results])
             program.desc._set_version()
             Path(folder, "model.pdmodel").write_bytes(program.desc.serialize_to_string())
         else:
@@ -125,13 +140,17 @@ def save_function(function, folder):
     spec = [framework.InputSpec(declared_shape(name), str(TENSORS[name][0].dtype), name) for name in names]
     paddle.disable_static()
     try:
-        paddle.jit.save(paddle.jit.to_static(function, spec, full_graph=True), f"{folder}/model")
+        layer = paddle.nn.Layer()  # Paddle 2.0 saves only layers.
+        layer.forward = to_static(function, spec)
+        paddle.jit.save(layer if VERSION == "2.0" else layer.forward, f"{folder}/model")
     finally:
         paddle.enable_static()
 
 
 def only_given_attributes(graph):
-    proto = (paddle.fluid if VERSION == "1.8" else paddle.base).proto.framework_pb2.ProgramDesc.FromString(graph)
+    proto = (paddle.fluid if VERSION < "2.6" else paddle.base).proto.framework_pb2.ProgramDesc.FromString(
+        graph
+    )
     for each in proto.blocks[0].ops:
         name = next((name for slot in each.outputs for name in slot.arguments), None)
         for attribute in [a for a in each.attrs if a.name not in given_attributes.get(name, [a.name])]:
@@ -142,18 +161,20 @@ def only_given_attributes(graph):
 def run_saved(folder):
     """The entries to store for the graph in `folder`."""
     file = next(file for file in Path(folder).iterdir() if file.suffix in (".json", ".pdmodel"))
-    if VERSION == "1.8":
-        program, names, fetches = framework.io.load_inference_model(folder, executor, file.name)
+    if VERSION < "2.6":
+        program, names, fetches = paddle.fluid.io.load_inference_model(folder, executor, file.name)
     else:
         program, names, fetches = framework.load_inference_model(f"{folder}/model", executor)
     graph = without_call_stacks(file.read_bytes())
     entries = {file.name: only_given_attributes(graph) if given_attributes else graph}
     feeds = {name: TENSORS[name][0] for name in names}
     if "ragged" in feeds:
-        feeds["ragged"] = framework.create_lod_tensor(feeds["ragged"], [TENSORS["counts"][0].tolist()], framework.CPUPlace())
+        feeds["ragged"] = framework.create_lod_tensor(
+            feeds["ragged"], [TENSORS["counts"][0].tolist()], framework.CPUPlace()
+        )
     for index, result in enumerate(executor.run(program, feed=feeds, fetch_list=fetches, return_numpy=False)):
         entries[f"{index}"] = np.array(result)
-        if VERSION == "1.8" and result.lod():
+        if VERSION < "2" and result.lod():
             entries[f"{index}.counts"] = np.int32(result.recursive_sequence_lengths()[0])
     return entries
 
@@ -165,7 +186,7 @@ def cases():
             releases = line[1:-1].split()
         elif line and VERSION in releases:
             yield line, save_expression, line
-    if VERSION != "1.8":
+    if VERSION >= "2":
         import control_flow_cases
 
         for name, function in inspect.getmembers(control_flow_cases, inspect.isfunction):
@@ -173,9 +194,9 @@ def cases():
 
 
 if __name__ == "__main__":
-    if VERSION != "1.8":
+    if VERSION >= "2":
         paddle.enable_static()
-    executor = framework.Executor((framework if VERSION == "1.8" else paddle).CPUPlace())
+    executor = framework.Executor((framework if VERSION < "2" else paddle).CPUPlace())
     stored = {f"tensors/{name}": array for name, (array, _) in TENSORS.items()}
     titles, failures = [], 0
     for title, save, case in cases():

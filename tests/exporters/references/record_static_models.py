@@ -15,7 +15,10 @@ from ppdet.core.workspace import create, merge_config
 from recording import VERSION, save_detector
 
 # The slot of each layer's weights.
-LAYERS = {"mul": "Y", **dict.fromkeys(("conv2d", "depthwise_conv2d", "conv2d_transpose", "deformable_conv"), "Filter")}
+LAYERS = {
+    "mul": "Y",
+    **dict.fromkeys(("conv2d", "depthwise_conv2d", "conv2d_transpose", "deformable_conv"), "Filter"),
+}
 executor = fluid.Executor(fluid.CPUPlace())
 
 
@@ -49,7 +52,9 @@ def seed_weights(program, feeds, gains):
         if name in waiting:
             waiting.remove(name)
             needed = program._prune(block.var(op.output_arg_names[0]))
-            (output,) = executor.run(needed, dict(feeds), op.output_arg_names, return_numpy=False, use_prune=True)
+            (output,) = executor.run(
+                needed, dict(feeds), op.output_arg_names, return_numpy=False, use_prune=True
+            )
             if np.array(output).std() > 0.05:
                 assign(name, 0, seeds[name][3] * gain(name) / np.array(output).std())
     return list(seeds.values())

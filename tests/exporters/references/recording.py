@@ -1,4 +1,4 @@
-"""What the recording scripts share. They run under Paddle 1.8.5, 2.6.2 or 3.3.1."""
+"""What the recording scripts share. They run under any Paddle, and so under Python 3.7 too."""
 
 import io
 import json
@@ -9,6 +9,12 @@ import paddle
 import seeded
 
 VERSION = ".".join(paddle.__version__.split(".")[:2])
+
+
+def to_static(function, spec):
+    return paddle.jit.to_static(
+        function, input_spec=spec, **({"full_graph": True} if VERSION >= "2.6" else {})
+    )
 
 
 def without_call_stacks(graph):
@@ -22,7 +28,7 @@ def without_call_stacks(graph):
             return record
 
         return json.dumps(json.loads(graph, object_hook=strip), separators=(",", ":")).encode()
-    framework = paddle.fluid if VERSION == "1.8" else paddle.base
+    framework = paddle.fluid if VERSION < "2.6" else paddle.base
     program = framework.proto.framework_pb2.ProgramDesc.FromString(graph)
     for op in (op for block in program.blocks for op in block.ops):
         for attribute in [each for each in op.attrs if each.name == "op_callstack"]:
@@ -41,7 +47,13 @@ def save_detector(path, graph, seeds, family, run):
     """
     entries = {graph.name: without_call_stacks(graph.read_bytes()), "size": np.array(family["size"])}
     for case in family.get("cases", seeded.CASES):
-        results = run(seeded.feeds(case, *family["size"], VERSION))
+        try:
+            results = run(seeded.feeds(case, *family["size"], VERSION))
+        except Exception as error:
+            if case == "one":
+                raise
+            print(f"Paddle cannot run the batch {case}: {error}")  # Many graphs were written for one image.
+            break
         entries.update({f"{case}/{index}": result for index, result in enumerate(results)})
         print(case, [result.shape for result in results])
     content = graph.with_suffix(".pdiparams").read_bytes()
@@ -58,5 +70,7 @@ def save_detector(path, graph, seeds, family, run):
 def save_archive(path, entries):
     """Bytes and arrays as an .npz file, compressed as a whole."""
     content = io.BytesIO()
-    np.savez(content, **{k: np.frombuffer(v, np.uint8) if isinstance(v, bytes) else v for k, v in entries.items()})
+    np.savez(
+        content, **{k: np.frombuffer(v, np.uint8) if isinstance(v, bytes) else v for k, v in entries.items()}
+    )
     path.write_bytes(lzma.compress(content.getvalue(), preset=3))

@@ -29,7 +29,7 @@ def feeds(case, height, width, release):
     seeds = CASES[case]
     scales = [1 + seed / 4 for seed in seeds]
     image = np.stack([picture(seed, height, width) for seed in seeds])
-    if release != "1.8":
+    if release >= "2":
         sizes, factors = [[height, width] for _ in scales], [[scale] * 2 for scale in scales]
         return {"image": image, "im_shape": np.float32(sizes), "scale_factor": np.float32(factors)}
     return {
