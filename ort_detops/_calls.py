@@ -14,8 +14,8 @@ from ort_detops.domain import DOMAIN, OPS
 from ort_detops.domain.checking import Call, TensorType, checked_attrs
 from ort_detops.domain.declaration import FLOAT, INDEX, Attr, Input, Op
 from ort_detops.errors import BuildError, InputError
-from ort_detops.graph import Graph
-from ort_detops.session import open_session
+from ort_detops.graph import Graph, as_numbers
+from ort_detops.session import import_runtime, open_session
 
 if TYPE_CHECKING:
     import onnxruntime
@@ -90,9 +90,7 @@ def _session_for(
 
 
 def _quiet_options() -> onnxruntime.SessionOptions:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
+    options = import_runtime().SessionOptions()
     options.log_severity_level = 4  # A refused input is raised; it need not be logged too.
     options.enable_cpu_mem_arena = False  # Cached sessions would each hold on to their peak.
     return options
@@ -131,15 +129,10 @@ def _group_outputs(op: Op, flat: Sequence[_T]) -> list[Any]:
 
 def _as_array(op: Op, spec: Input, data: Any) -> NDArray[Any]:
     """Python's numbers and NumPy's default float64 take the input's type. Other types stay, to be checked."""
-    if hasattr(data, "_fields"):
-        fields = ", ".join(data._fields)
-        raise BuildError(
-            f"{op.builder_name}: {spec.name} is a whole result; pick one of its fields: {fields}"
-        )
     try:
-        array = np.asarray(data)
-    except ValueError as error:
-        raise BuildError(f"{op.builder_name}: {spec.name} is not an array: {error}") from None
+        array = as_numbers(data)
+    except BuildError as error:
+        raise BuildError(f"{op.builder_name}: {spec.name} {error}") from None
     is_python_data = not hasattr(data, "dtype")
     if is_python_data and array.shape == (0,):  # An empty list has no rows, whatever their shape and type.
         row = [int(size) if size.isdigit() else 0 for size in spec.forms[0][1:]]

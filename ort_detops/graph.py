@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import difflib
 import itertools
+import operator
+import reprlib
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 import onnx
 import onnx_ir as ir
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 from onnx_ir.passes.common import ShapeInferencePass
 
 from ort_detops.compatibility import add_load_advice
@@ -82,12 +84,16 @@ class Graph:
         return values[name]
 
     def input(self, name: str, dtype: DTypeLike, shape: Sequence[int | str | None] | None) -> Value:
-        """Add an input. A dimension is a size, a name, or None."""
-        value = ir.val(
-            self._claim(name),
-            ir.DataType.from_numpy(np.dtype(dtype)),
-            None if shape is None else ir.Shape(shape),
-        )
+        """Add an input. A dimension is a size, a name, or None or -1 if it is not known."""
+        try:
+            kind = ir.DataType.from_numpy(np.dtype(dtype))
+        except TypeError:
+            raise BuildError(f"input {name!r}: dtype must be a NumPy type, got {dtype!r}") from None
+        try:
+            sizes = None if shape is None else ir.Shape([_dimension(size) for size in shape])
+        except TypeError:
+            raise BuildError(f"input {name!r}: shape must list sizes, names or None, got {shape!r}") from None
+        value = ir.val(self._claim(name), kind, sizes)
         self.body.inputs.append(value)
         return value
 
@@ -211,16 +217,40 @@ class Graph:
         ]
 
 
+def _dimension(size: int | str | ir.SymbolicDim | None) -> int | str | ir.SymbolicDim | None:
+    if size is None or isinstance(size, str | ir.SymbolicDim):
+        return size
+    return None if operator.index(size) < 0 else int(size)
+
+
 def _constant_type(op_type: str, data: ArrayLike, needed: DTypeLike | None) -> DTypeLike | None:
     """Python's numbers and NumPy's default float64 take the type that the node needs. Other arrays stay."""
+    try:
+        array = as_numbers(data)
+    except BuildError as error:
+        raise BuildError(f"{op_type}: an operand {error}") from None
     if needed is None:
         return None
-    wanted, array = np.dtype(needed), np.asarray(data)
+    wanted = np.dtype(needed)
     if isinstance(data, np.ndarray):
         return wanted if array.dtype == np.float64 and wanted.kind == "f" else None
     if wanted.kind in "iu" and array.dtype.kind == "f" and (array != np.trunc(array)).any():
         raise BuildError(f"{op_type}: {data!r} is not whole, but the operands are {wanted}; add a Cast")
     return wanted
+
+
+def as_numbers(data: Any) -> NDArray[Any]:
+    """The message of its error lacks a subject, which the caller knows."""
+    if hasattr(data, "_fields"):
+        raise BuildError(f"is a whole result; pick one of its fields: {', '.join(data._fields)}")
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise BuildError(f"is not an array: {error}") from None
+    if array.dtype.kind in "OSU":
+        hint = "; Graph.value finds a tensor by its name" if isinstance(data, str) else ""
+        raise BuildError(f"must hold numbers, got {reprlib.repr(data)}{hint}")
+    return array
 
 
 def _drop_unread(graph: onnx.GraphProto) -> set[str]:
@@ -248,6 +278,8 @@ def _drop_unread(graph: onnx.GraphProto) -> set[str]:
 
 def _infer_outputs(schema: onnx.defs.OpSchema, node: ir.Node, opset: int) -> None:
     if node.op_type in ("If", "Loop"):
+        if absent := schema.attributes.keys() - node.attributes.keys():
+            raise onnx.checker.ValidationError(f"it needs {' and '.join(sorted(absent))}")
         _infer_control_flow(node)
         return
     types, data = {}, {}

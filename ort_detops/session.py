@@ -8,7 +8,7 @@ import os
 import sys
 import weakref
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import onnx
 from google.protobuf.message import DecodeError
@@ -42,6 +42,15 @@ def get_library_path() -> str:
     return str(path.absolute())
 
 
+def import_runtime() -> Any:
+    """ONNX Runtime is an extra, since its CPU and GPU packages exclude each other."""
+    try:
+        import onnxruntime
+    except ModuleNotFoundError:
+        raise DetopsError("ONNX Runtime is not installed; install onnxruntime or onnxruntime-gpu") from None
+    return onnxruntime
+
+
 def open_session(
     model: Model,
     *,
@@ -57,11 +66,7 @@ def open_session(
 
     With `device="cuda"`, it raises DetopsError rather than fall back to the CPU.
     """
-    try:
-        import onnxruntime
-    except ModuleNotFoundError:
-        raise DetopsError("ONNX Runtime is not installed; install onnxruntime or onnxruntime-gpu") from None
-
+    onnxruntime = import_runtime()
     if device not in ("cpu", "cuda"):
         raise DetopsError(f"device must be 'cpu' or 'cuda', got {device!r}")
     if device == "cuda":
