@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import zipfile
+import zlib
 from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -95,8 +96,14 @@ def _read_arrays(path: Path) -> Any:
 
     try:
         content = np.load(path, allow_pickle=False)
-        return content if isinstance(content, np.ndarray) else dict(content)
-    except (ValueError, EOFError, zipfile.BadZipFile):
+        if isinstance(content, np.ndarray):
+            return content
+        with content:
+            arrays = dict(content)
+        if not all(isinstance(array, np.ndarray) for array in arrays.values()):  # As in PyTorch's files.
+            raise ValueError
+        return arrays
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error):
         raise DetopsError(f"{path} is not an .npy or .npz file of plain arrays") from None
 
 

@@ -1,4 +1,5 @@
 import re
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -47,12 +48,15 @@ def test_add_nms_on_a_given_input(cli):
         ("missing.onnx -o new.onnx", 1, "missing.onnx is not a file"),
         ("photo.jpg -o new.onnx", 1, "photo.jpg is not a usable ONNX model"),
         ("old.onnx -o new.onnx --input photo.jpg", 1, "photo.jpg is not an .npy or .npz file"),
+        ("old.onnx -o new.onnx --input saved.pt", 1, "saved.pt is not an .npy or .npz file"),
         ("old.onnx -o new.onnx --shape 1,2,8,9", 2, "--shape must look like"),
         ("old.onnx -o new.onnx --layout v8", 2, "--layout goes with --add-nms"),
     ],
 )
 def test_mistakes_are_named(cli, arguments, status, message):
     onnx.save(parse(TWO_PRECISIONS), "old.onnx")
+    with zipfile.ZipFile("saved.pt", "w") as archive:
+        archive.writestr("x", "not an array")
     assert message in cli(f"optimize {arguments}", status).err
     assert not Path("new.onnx").exists()
 

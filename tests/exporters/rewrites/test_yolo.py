@@ -65,6 +65,11 @@ def test_half_precision_head_and_padded_rows(optimized):
     assert (rows.dtype, rows.shape, list(counts)) == (np.float32, (15, 6), [5, 0, 5])
 
 
+def test_a_head_that_is_computed_in_half_precision_passes_the_check(optimized):
+    model = parse("m (float16[1,7,600] x) => (float16[1,7,600] y) { y = Sigmoid(x) }")
+    assert optimized(model, add_nms=YoloNms(), check=True).check.comparison.matched > 0
+
+
 def test_a_second_time_adds_nothing(optimized):
     once = optimized(yolo("1,7,60"), add_nms=YoloNms()).model
     twice = optimized(once, add_nms=YoloNms())

@@ -98,9 +98,30 @@ def in_opset(path: Path, opset: int) -> Iterator[Path]:
     ):
         yield path
         return
+    with _temporary(model, path.name) as copy:
+        yield copy
+
+
+@contextmanager
+def widened(path: Path, output: str) -> Iterator[Path]:
+    """A temporary copy of the model that gives one output as float32.
+
+    The CPU provider computes float16 in float32, and does not round a result that is widened again.
+    """
+    g = graph_of(load(path).model, path)
+    narrow = g.value(output)
+    wide = g.op("Cast", narrow, to=onnx.TensorProto.FLOAT)
+    g.body.outputs[g.body.outputs.index(narrow)] = wide
+    wide.name, narrow.name = narrow.name, wide.name
+    with _temporary(g.model(), path.name) as copy:
+        yield copy
+
+
+@contextmanager
+def _temporary(model: onnx.ModelProto, name: str) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
-        save(model, Path(folder, path.name), external=False)
-        yield Path(folder, path.name)
+        save(model, Path(folder, name), external=True)
+        yield Path(folder, name)
 
 
 def data_file(path: Path) -> Path:

@@ -2,16 +2,17 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
 
 import onnx
 
 from ort_detops.errors import DetopsError
 from ort_detops.files import replacing
 from ort_detops.graph import Graph
+from ort_detops.running import RunError
+from ort_detops.session import Device
 from ort_detops.verify import Comparison, compare
 
 from ...folding import Array
@@ -20,7 +21,7 @@ from ..matching import kind
 from ..rule import Outcome, apply
 from . import onnx_files
 from .feeds import make_feeds
-from .trial import RunError, try_model
+from .trial import try_model
 from .yolo import Head, YoloNms, append_nms
 
 _POOLING = ("MaxRoiPool", "RoiAlign")
@@ -59,7 +60,7 @@ def optimize_onnx(
     inputs: Mapping[str, Array] | Array | None = None,
     shapes: Mapping[str, Sequence[int]] | None = None,
     check: bool = True,
-    device: Literal["cpu", "cuda"] = "cpu",
+    device: Device = "cpu",
     threads: int | None = None,
 ) -> Optimization:
     """Write the model at `source` to `destination`, with `ai.detops` ops in place of slower ones.
@@ -76,7 +77,6 @@ def optimize_onnx(
 
     g = onnx_files.graph_of(model, source)
     is_too_new = g.opset > _LAST_POOLING_OPSET and any(kind(node) in _POOLING for node in g.body.all_nodes())
-    runnable = onnx_files.in_opset(source, _LAST_POOLING_OPSET) if is_too_new else nullcontext(source)
     outcomes, head = apply(g, [*STANDARD_OPS, *FUSIONS]), None
     if add_nms:
         head, outcome = append_nms(g, add_nms)
@@ -89,7 +89,12 @@ def optimize_onnx(
         if check and result.changed:
             feeds = make_feeds(g.body, {} if inputs is None else inputs, shapes or {})
             del g, model  # Leave their memory to the runtime.
-            with runnable as old:
+            with ExitStack() as stack:
+                old = source
+                if is_too_new:
+                    old = stack.enter_context(onnx_files.in_opset(old, _LAST_POOLING_OPSET))
+                if head and head.is_narrow:
+                    old = stack.enter_context(onnx_files.widened(old, head.name))
                 result = replace(result, check=_checked(old, scratch, feeds, head, device, threads))
     return result
 
@@ -108,7 +113,7 @@ def _checked(
     new: Path,
     feeds: Mapping[str, Array],
     head: Head | None,
-    device: Literal["cpu", "cuda"],
+    device: Device,
     threads: int | None,
 ) -> Check:
     shapes = {name: array.shape for name, array in feeds.items()}

@@ -3,12 +3,13 @@
 import time
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from ort_detops.errors import DetopsError
-from ort_detops.session import open_session
+from ort_detops.running import RunError
+from ort_detops.session import Device, import_runtime, open_session
 
 from ...folding import Array
 
@@ -17,15 +18,10 @@ _MOST_RUNS = 20
 
 
 def try_model(
-    path: Path, feeds: Mapping[str, Array], device: Literal["cpu", "cuda"], threads: int | None
+    path: Path, feeds: Mapping[str, Array], device: Device, threads: int | None
 ) -> tuple[dict[str, Array], float]:
     """The outputs, and the seconds of the fastest run. The first two runs are slowed by planning memory."""
-    try:
-        import onnxruntime
-    except ModuleNotFoundError:
-        raise DetopsError("ONNX Runtime is not installed; install onnxruntime or onnxruntime-gpu") from None
-
-    options = onnxruntime.SessionOptions()
+    options = import_runtime().SessionOptions()
     options.log_severity_level = 4  # A failure is raised, and warnings about others' graphs help nobody here.
     try:
         session = open_session(path, device=device, threads=threads, options=options)
@@ -41,10 +37,6 @@ def try_model(
         times.append(time.perf_counter() - start)
     outputs = {item.name: result for item, result in zip(session.get_outputs(), results, strict=True)}
     return _flattened(outputs), min(times)
-
-
-class RunError(Exception):
-    """ONNX Runtime refused the model or its inputs."""
 
 
 def _flattened(outputs: Mapping[str, Any]) -> dict[str, Array]:

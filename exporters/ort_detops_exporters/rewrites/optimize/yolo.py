@@ -41,6 +41,8 @@ class YoloNms:
 class Head:
     name: str
     has_objectness: bool
+    is_narrow: bool
+    """Whether it is float16."""
     nms: YoloNms
 
     def expected(self, outputs: Mapping[str, Array]) -> dict[str, Array]:
@@ -68,7 +70,8 @@ def append_nms(g: Graph, nms: YoloNms) -> tuple[Head | None, Outcome]:
     if earlier := next((node for node in g.body.all_nodes() if kind(node) in _SUPPRESSORS), None):
         return None, Outcome(does, str(earlier.name), "the model has NMS already")
     raw = _find_head(g, nms.head)
-    head = Head(str(raw.name), _has_objectness(raw, nms.layout, _named_classes(g)), nms)
+    has_objectness = _has_objectness(raw, nms.layout, _named_classes(g))
+    head = Head(str(raw.name), has_objectness, raw.dtype == ir.DataType.FLOAT16, nms)
     others = [value for value in g.body.outputs if value is not raw]
     g.body.outputs.clear()
     rows, _, counts = ops.multiclass_nms(g, *_decoded(g, raw, head.has_objectness), **_attributes(nms))
