@@ -62,7 +62,8 @@ def export(
 ) -> None:
     """Convert a Paddle inference model to one ONNX file, with its pre-processing and labels."""
     from ort_detops.cli.recipe_flags import StepFlags, with_flags
-    from ort_detops.recipe import Recipe
+    from ort_detops.photos.feeding import check_fit
+    from ort_detops.recipe import Recipe, RecipeError
     from ort_detops.serving import with_preprocessing
     from ort_detops.serving.triton import EXTENSIONS_LIBRARY, TritonFolder
     from ort_detops_exporters import export_paddle, save_model
@@ -87,6 +88,13 @@ def export(
     model = export_paddle(graph, recipe=recipe, fuse=fuse, padded=padded)
     if preprocess or decode:
         model = with_preprocessing(model, decode=decode)
+    elif recipe.steps is not None:
+        try:
+            check_fit(model, recipe)
+        except RecipeError as error:
+            if flags.size is not None:
+                raise
+            terminal.note(f"`ort-detops run` will refuse this model: {error}")
     if served:
         served.write(model, save_model)
         terminal.say(f"Wrote {served.path}, a model for Triton")

@@ -17,6 +17,8 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
     paths = list(outputs)
     folders = {folder for path in paths for folder in path.absolute().parents}
     for path in paths:
+        if path == STDOUT:
+            raise DetopsError("this output can't go to standard output; give a file name in place of -")
         if path.absolute() in folders or (path.exists() and not path.is_file()):
             raise DetopsError(f"can't write {path}: it is a folder or a device, and a file name is needed")
         folder = next(parent for parent in path.absolute().parents if parent.exists())
@@ -25,6 +27,16 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
         if (identity := _identity(path)) in taken:
             raise DetopsError(f"writing {path} would overwrite {taken[identity]}")
         taken[identity] = f"another output, {path}"
+
+
+def check_report(flag: str, path: Path | None, start: bytes) -> None:
+    """A report may replace only a file that starts as it does. `--json *.jpg` would cost a photo."""
+    if path is None or path == STDOUT or not path.exists():
+        return
+    with path.open("rb") as file:
+        found = file.read(len(start))
+    if found and found != start:
+        raise DetopsError(f"{flag} names the file to write, and {path} holds something else; choose another")
 
 
 def write_text(path: Path, text: str) -> None:

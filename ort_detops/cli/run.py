@@ -14,7 +14,7 @@ import typer
 
 from ort_detops.cli import terminal
 from ort_detops.cli.options import DeviceOption, ModelArgument, ThreadsOption, photo_files
-from ort_detops.cli.outputs import STDOUT, check_outputs, write_text
+from ort_detops.cli.outputs import STDOUT, check_outputs, check_report, write_text
 from ort_detops.errors import DetopsError
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def run(
         raise DetopsError("--annotations supplies the ids for --coco, which is missing")
     if address and not ray:
         raise DetopsError("--address names the cluster for --ray, which is missing")
-    if json_path == coco == STDOUT or parquet == STDOUT:
+    if json_path == coco == STDOUT:
         raise DetopsError("only one of --json and --coco can go to standard output")
     if ray and not (parquet or json_path or coco):
         parquet = _DEFAULT_PARQUET
@@ -74,8 +74,11 @@ def run(
             raise DetopsError(f"{module} is not installed: install ort-detops with its `ray` extra")
     files = photo_files(photos)
     picture_of = _picture_paths(files, pictures) if pictures else {}
-    reports = [path for path in (json_path, coco, parquet) if path and path != STDOUT]
+    reports = [path for path in (json_path, coco) if path and path != STDOUT] + ([parquet] if parquet else [])
     check_outputs([*reports, *picture_of.values()], filter(None, [model, annotations, font, *files]))
+    check_report("--json", json_path, b"[")
+    check_report("--coco", coco, b"[")
+    check_report("--parquet", parquet, b"PAR1")
     if font:
         load_font(font, 12)
     # With Ray it is opened here too, so that a bad model is reported once, and before any worker starts.

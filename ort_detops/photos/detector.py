@@ -1,5 +1,6 @@
 """Joins loading, pre-processing, the model and decoding."""
 
+from ort_detops.errors import DetopsError
 from ort_detops.photos.decoding import Detection, decode
 from ort_detops.photos.feeding import Feeder, feeds_of
 from ort_detops.photos.loading import Photo, PhotoError, load_photo
@@ -28,6 +29,9 @@ class Detector:
 
     def __call__(self, photo: Photo, *, threshold: float | None = None) -> list[Detection]:
         """The objects in a file, Pillow image or RGB array, best first. `threshold` beats the recipe's."""
+        lowest = self.recipe.threshold if threshold is None else threshold
+        if not 0 <= lowest <= 1:
+            raise DetopsError(f"threshold must be from 0 to 1, got {threshold}")
         pixels = load_photo(photo)
         height, width, _ = pixels.shape
         try:
@@ -35,5 +39,4 @@ class Detector:
             outputs = run_by_name(self._model, feeds)
         except RunError as error:
             raise PhotoError(f"the model failed on a photo of {width} x {height}: {error}") from None
-        lowest = self.recipe.threshold if threshold is None else threshold
         return decode(outputs, self.recipe, lowest, (height, width), frame)

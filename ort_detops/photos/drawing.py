@@ -44,7 +44,9 @@ def draw(
             canvas.rectangle(detection.box, outline=colour, width=round(unit))
     for detection, colour in best_last:
         name = " ".join(detection.label.split())[:_LONGEST_LABEL]
-        text = f"{name if font or name.isascii() else f'class {detection.class_id}'} {detection.score:.2f}"
+        if name == str(detection.class_id) or not (font or name.isascii()):
+            name = f"class {detection.class_id}"
+        text = f"{name} {detection.score:.2f}"
         width, height = canvas.textlength(text, face) + 4 * unit, face.getbbox("Ag")[3] + 2 * unit
         x, y = min(detection.corners, key=lambda xy: xy[1]) if detection.corners else detection.box[:2]
         x, y = max(0, min(x, picture.width - width)), max(0, y - height)

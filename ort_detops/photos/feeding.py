@@ -23,6 +23,20 @@ def feeds_of(session: Any) -> list[Feed]:
     return [Feed(item.name, _element_type(item.type), item.shape) for item in session.get_inputs()]
 
 
+def declared_feeds(model: onnx.ModelProto) -> list[Feed]:
+    weights = {tensor.name for tensor in model.graph.initializer}
+    types = {item.name: item.type.tensor_type for item in model.graph.input if item.name not in weights}
+    return [
+        Feed(name, tensor.elem_type, [dim.dim_value or None for dim in tensor.shape.dim])
+        for name, tensor in types.items()
+    ]
+
+
+def check_fit(model: onnx.ModelProto, recipe: Recipe) -> None:
+    """Raise RecipeError unless the recipe can make all of the model's inputs."""
+    _preprocessing(declared_feeds(model), recipe)
+
+
 def takes_photos(feeds: Sequence[Feed]) -> bool:
     """Whether the model has its pre-processing inside, and takes one photo's pixels or file."""
     return [(feed.element_type, len(feed.shape) in (1, 3)) for feed in feeds] == [
@@ -33,15 +47,9 @@ def takes_photos(feeds: Sequence[Feed]) -> bool:
 class Feeder:
     def __init__(self, feeds: Sequence[Feed], recipe: Recipe) -> None:
         self._feeds, self._preprocessing = feeds, None
-        if takes_photos(feeds):
-            return
-        g = Graph("preprocessing")
-        prepared = add_preprocessing(g, g.input(_PIXELS, np.uint8, ["height", "width", 3]), recipe, feeds)
-        for name, value in {**prepared.feeds, _FRAME: prepared.frame}.items():
-            if value is not None:
-                g.output(name, value)
-        # One thread, since a second pool would spin against the model's.
-        self._preprocessing = open_session(g.model(), threads=1)
+        if not takes_photos(feeds):
+            # One thread, since a second pool would spin against the model's.
+            self._preprocessing = open_session(_preprocessing(feeds, recipe).model(), threads=1)
 
     def __call__(self, pixels: Pixels) -> tuple[dict[str, Array], Frame | None]:
         """A batch of one, and the frame of the model's boxes if that is not the photo."""
@@ -51,6 +59,15 @@ class Feeder:
         feeds = run_by_name(self._preprocessing, {_PIXELS: pixels})
         frame = Frame(*feeds.pop(_FRAME).tolist()) if _FRAME in feeds else None
         return feeds, frame
+
+
+def _preprocessing(feeds: Sequence[Feed], recipe: Recipe) -> Graph:
+    g = Graph("preprocessing")
+    prepared = add_preprocessing(g, g.input(_PIXELS, np.uint8, ["height", "width", 3]), recipe, feeds)
+    for name, value in {**prepared.feeds, _FRAME: prepared.frame}.items():
+        if value is not None:
+            g.output(name, value)
+    return g
 
 
 def _png(pixels: Pixels) -> Array:

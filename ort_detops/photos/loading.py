@@ -3,6 +3,7 @@
 import io
 import os
 import warnings
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -33,12 +34,21 @@ def find_photos(folder: Path) -> list[Path]:
     suffixes = {suffix for suffix, name in Image.registered_extensions().items() if name in _FORMATS}
     return sorted(
         path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in suffixes | _UNREADABLE_SUFFIXES
-        and not path.name.endswith(PICTURE_SUFFIX)
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and not path.is_dir()
+        for path in _files_below(folder, set())
+        if path.suffix.lower() in suffixes | _UNREADABLE_SUFFIXES and not path.name.endswith(PICTURE_SUFFIX)
     )
+
+
+def _files_below(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    """`rglob` would pass over linked and unreadable folders without a word."""
+    seen.add(folder.resolve())
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith("."):
+            continue
+        if not path.is_dir():
+            yield path
+        elif path.resolve() not in seen:
+            yield from _files_below(path, seen)
 
 
 def load_photo(photo: Photo) -> Pixels:
@@ -50,6 +60,8 @@ def load_photo(photo: Photo) -> Pixels:
         return photo
     if isinstance(photo, Image.Image):
         return _upright_rgb(photo)
+    if not isinstance(photo, str | os.PathLike):
+        raise PhotoError(f"a photo is a path, a Pillow image or an array; got {type(photo).__name__}")
     formats = sorted(_FORMATS.intersection(Image.registered_extensions().values()))
     try:
         with warnings.catch_warnings(), Path(photo).open("rb") as file:

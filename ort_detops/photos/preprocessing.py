@@ -47,7 +47,8 @@ def add_preprocessing(g: Graph, pixels: Value, recipe: Recipe, feeds: Sequence[F
     if recipe.steps is None:
         raise RecipeError(
             f"the pre-processing is not known: {recipe.unsupported or 'the model holds none'}. "
-            "Export with --config, or with --mean, --std and --size or --short-side"
+            "Export with --config, or with --mean, --std and --size or --short-side. For a model that is "
+            "not from Paddle, use ort_detops.recipe.Recipe.store"
         )
     target = _image_feed(feeds)
     channels_first = target.shape[1] == 3

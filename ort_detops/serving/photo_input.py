@@ -6,8 +6,8 @@ import onnx_ir as ir
 
 from ort_detops.graph import Graph, Value
 from ort_detops.photos.decoding import LARGEST_FRACTION, TABLE_WIDTHS
-from ort_detops.photos.feeding import takes_photos
-from ort_detops.photos.preprocessing import Feed, add_preprocessing
+from ort_detops.photos.feeding import declared_feeds, takes_photos
+from ort_detops.photos.preprocessing import add_preprocessing
 from ort_detops.photos.resampling import FLOAT
 from ort_detops.recipe import Recipe, RecipeError
 from ort_detops.serving.decoder import add_decoder
@@ -21,7 +21,7 @@ def with_preprocessing(model: onnx.ModelProto, *, decode: bool = False) -> onnx.
     """
     g = Graph.from_model(model)
     replaced = [value for value in g.body.inputs if not value.is_initializer()]
-    feeds = [Feed(str(value.name), int(value.dtype or 0), _sizes(value)) for value in replaced]
+    feeds = declared_feeds(model)
     if takes_photos(feeds):
         raise RecipeError("the model already has its pre-processing inside")
     if decode:
@@ -43,12 +43,8 @@ def with_preprocessing(model: onnx.ModelProto, *, decode: bool = False) -> onnx.
     return g.model()
 
 
-def _sizes(value: Value) -> list[int | None]:
-    return [size if isinstance(size, int) else None for size in value.shape or ()]
-
-
 def _is_table(value: Value) -> bool:
-    sizes = _sizes(value)
+    sizes = list(value.shape or ())
     return value.dtype == ir.DataType.FLOAT and len(sizes) == 2 and sizes[1] in TABLE_WIDTHS
 
 

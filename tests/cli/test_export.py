@@ -42,6 +42,12 @@ def test_a_flag_overrides_only_its_part(cli, flags, steps):
     assert (recipe.steps, recipe.labels[0], recipe.threshold) == (steps, "balloon", 0)
 
 
+def test_a_config_file_that_does_not_fit_the_model_is_noted(cli):
+    config = Path("paddle/infer_cfg.yml")
+    config.write_text(config.read_text().replace("192", "200"))
+    assert "`ort-detops run` will refuse" in cli("export paddle -o out.onnx").err
+
+
 def test_unknown_preprocessing_is_never_guessed(cli):
     assert "holds no pre-processing" in cli("export paddle -o out.onnx --no-config").err
     assert "--mean, --std" in cli("run out.onnx photo.jpg", status=1).err
@@ -54,6 +60,8 @@ def test_unknown_preprocessing_is_never_guessed(cli):
         ("paddle -o paddle/model.pdiparams", "overwrite the input"),
         ("paddle -o paddle", "it is a folder"),
         ("paddle -o model.onnx --size 640x480", "--size takes one number, or 2"),
+        ("paddle -o -", "can't go to standard output"),
+        ("paddle -o model.onnx --size 64", "the model takes only (128, 192)"),
         ("paddle -o model.onnx --size 0", "greater than or equal to 1"),
         ("paddle -o model.onnx --mean 0,5 --std 1", "--mean takes one number, or 3"),
         ("paddle -o model.onnx --mean 0.5", "go together"),

@@ -84,6 +84,8 @@ def test_photos_of_one_name_each_get_a_picture(cli):
             "model.onnx photo.jpg --coco x.json --annotations paddle/infer_cfg.yml",
             "not a COCO annotation file",
         ),
+        ("model.onnx --json photo.boxes.jpg photo.jpg", "photo.boxes.jpg holds something else"),
+        ("model.onnx photo.jpg --coco truth.json", "truth.json holds something else"),
         ("model.onnx empty", "holds no photos"),
         ("absent.onnx photo.jpg", "absent.onnx: no such file"),
         ("paddle photo.jpg", "`ort-detops export` makes one"),
@@ -93,6 +95,7 @@ def test_photos_of_one_name_each_get_a_picture(cli):
 def test_mistakes_get_one_message_and_change_no_file(cli, arguments, message):
     Path("link").symlink_to("photo.jpg")
     Path("empty").mkdir()
+    Path("truth.json").write_text('{"images": []}')
     copy_photo("photo.boxes.jpg")
     before = {path: path.stat().st_mtime_ns for path in Path().rglob("*")}
     assert message in cli(f"run {arguments}", status=1).err

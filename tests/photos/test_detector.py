@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ort_detops import Graph
+from ort_detops import DetopsError, Graph
 from ort_detops.photos import Detector, PhotoError
 from ort_detops.recipe import Pad, Recipe, RecipeError, ResizeShort
 
@@ -44,3 +44,9 @@ def test_unknown_preprocessing_gives_its_reason():
         Detector(top_left_quarter())
     with pytest.raises(RecipeError, match="step 'Warp'"):
         Detector(top_left_quarter(Recipe(unsupported="step 'Warp'")))
+
+
+@pytest.mark.parametrize("threshold", [50, float("nan")])
+def test_a_threshold_that_no_score_can_reach_is_refused(threshold):
+    with pytest.raises(DetopsError, match="from 0 to 1"):
+        Detector(top_left_quarter(Recipe(steps=())))(PHOTO, threshold=threshold)

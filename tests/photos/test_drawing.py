@@ -30,8 +30,9 @@ def test_a_rotated_box_is_drawn_by_its_corners():
     assert picture[135, 125] and picture[85, 75] and not picture[160, 50]
 
 
-def test_a_label_that_the_font_lacks_shows_its_class_number():
-    assert np.array_equal(drawn("猫"), drawn("class 0"))
+@pytest.mark.parametrize("label", ["猫", "0"])
+def test_a_label_that_the_font_or_the_model_lacks_shows_its_class_number(label):
+    assert np.array_equal(drawn(label), drawn("class 0"))
 
 
 def test_a_missing_font_is_named():

@@ -104,3 +104,17 @@ def test_find_photos(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     assert find_photos(tmp_path) == [tmp_path / name for name in ("a/c.png", "b.JPG", "d.heic")]
+
+
+def test_linked_folders_are_searched_once(tmp_path):
+    for name in ("photos", "elsewhere"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "elsewhere/a.jpg").touch()
+    (tmp_path / "photos/link").symlink_to("../elsewhere")
+    (tmp_path / "elsewhere/back").symlink_to("../photos")
+    assert find_photos(tmp_path / "photos") == [tmp_path / "photos/link/a.jpg"]
+
+
+def test_a_files_bytes_are_refused_without_printing_them():
+    with pytest.raises(PhotoError, match=r"^a photo is a path, .*; got bytes$"):
+        load_photo(bytes(1000))
