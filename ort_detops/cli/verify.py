@@ -12,7 +12,7 @@ import typer
 
 from ort_detops.cli import terminal
 from ort_detops.cli.options import DeviceOption, ModelArgument, ThreadsOption, photo_files
-from ort_detops.cli.outputs import STDOUT, check_outputs, write_text
+from ort_detops.cli.outputs import STDOUT, check_outputs, check_report, write_text
 from ort_detops.errors import DetopsError
 from ort_detops.files import replacing
 
@@ -75,6 +75,8 @@ def verify(
     check_outputs(
         [path for path in outputs if path != STDOUT], [model, *files, *_reference_files(paddle, recording)]
     )
+    check_report("--json", json_path, b"{")
+    check_report("--junit", junit, b"<")
     tolerance = Tolerance(
         score=score_tolerance, pixels=pixel_tolerance, values=value_tolerance, unmatched=unmatched
     )
@@ -87,7 +89,7 @@ def verify(
         else:
             original = None
             if paddle:
-                original = _original(paddle, paddle_python or sys.executable)
+                original = _original(paddle, paddle_python or sys.executable, session)
                 stack.enter_context(closing(original.process))
                 terminal.say(
                     f"Comparing {model} with {paddle} in Paddle {original.process.version}", stderr=piped
@@ -129,10 +131,11 @@ def _reference_files(paddle: Path | None, recording: Path | None) -> list[Path]:
     return paddle_files(paddle) if paddle else list(recording.glob("*/*.pb")) if recording else []
 
 
-def _original(path: Path, python: str) -> Original:
+def _original(path: Path, python: str, session: Any) -> Original:
     import numpy as np
     import onnx
 
+    from ort_detops.photos.feeding import feeds_of, takes_photos
     from ort_detops.photos.preprocessing import Feed
     from ort_detops.verify.checking import Original
     from ort_detops.verify.paddle_process import PaddleProcess
@@ -151,6 +154,12 @@ def _original(path: Path, python: str) -> Original:
     feeds += [
         Feed(f"{feed.name}.counts", onnx.TensorProto.INT32, [None]) for feed in summary.feeds if feed.has_lod
     ]
+    theirs, ours = (sorted(feed.name for feed in side) for side in (feeds, feeds_of(session)))
+    if theirs != ours and not takes_photos(feeds_of(session)):
+        raise DetopsError(
+            f"the model was not exported from {graph}: it takes {', '.join(ours)}, but Paddle's takes "
+            f"{', '.join(theirs)}"
+        )
     ops = [
         PaddleOp(op.type.removeprefix("pd_op."), op.reads, op.writes) for op in prune(read_program(graph)).ops
     ]

@@ -12,6 +12,7 @@ Outputs = Mapping[str, Array] | Sequence[Array] | Array
 
 _PIXELS_PER_FRACTION = 300  # SSD's input, the smallest among models that give fractions of the image.
 _TIE = 1e-5  # Scores this close, relatively, may change places from rounding alone.
+_SURE = 0.999  # Above this, the scores of separate objects are equal too.
 _MASK_SHARE = 0.02  # Of a mask's area. Rounding moves its rim.
 _ROWS_SHOWN = 3
 
@@ -74,7 +75,8 @@ class Comparison:
                 lines.append(f"{word}: {len(rows) - _ROWS_SHOWN} more")
         errors = f"score {self.score_error:.2g}, box {self.box_error:.2g}, other {self.value_error:.2g}"
         matched = "1 detection matches" if self.matched == 1 else f"{self.matched} detections match"
-        return "\n".join([*lines, f"{matched}; largest errors: {errors}"])
+        tied = f", and {self.tied} gave way to another of the same score" * bool(self.tied)
+        return "\n".join([*lines, f"{matched}{tied}; largest errors: {errors}"])
 
 
 def compare(got: Outputs, expected: Outputs, tolerance: Tolerance | None = None) -> Comparison:
@@ -208,7 +210,7 @@ def _compare_tables(
         sorted(np.setdiff1d(np.flatnonzero(table.images >= 0), paired), key=lambda row: -table.rows[row, 1])
         for table, paired in zip((found, wanted), pairs, strict=True)
     )
-    tied = _drop_ties(found, wanted, extra, missing)
+    tied = _drop_ties(found, wanted, extra, missing) if pairs.size else 0
     errors = np.abs(_finite(found.rows[pairs[0]]) - _finite(wanted.rows[pairs[1]]))
     unmatched, problems = max(len(missing), len(extra)), []
     if unmatched > tolerance.unmatched * (len(errors) + tied + unmatched):
@@ -257,7 +259,7 @@ def _drop_ties(found: Table, wanted: Table, extra: list[int], missing: list[int]
         equal = np.abs(table.rows[:, 1] - wanted.rows[row, 1]) <= _TIE * wanted.rows[row, 1]
         return np.asarray(equal & (table.images == wanted.images[row]))
 
-    for row in list(missing):
+    for row in [row for row in missing if wanted.rows[row, 1] < _SURE]:
         if tied(wanted, row).sum() > 2 and (others := np.flatnonzero(tied(found, row)[extra])).size:
             missing.remove(row)
             del extra[others[0]]

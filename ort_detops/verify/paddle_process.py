@@ -16,6 +16,7 @@ from ort_detops.verify.tables import Array
 
 _WORKER = Path(__file__).with_name("paddle_worker.py")
 _CAUSE = re.compile(r"^\s*(\w*Error: .*\S)", re.MULTILINE)
+_SECONDS_TO_END = 10
 
 
 class PaddleError(DetopsError):
@@ -76,6 +77,8 @@ class PaddleProcess:
         line = self._process.stdout.readline()
         if line.startswith("{"):
             return json.loads(line)
+        with suppress(subprocess.TimeoutExpired):  # It closes the pipe first, and then says why.
+            self._process.wait(_SECONDS_TO_END)
         self._stop()
         text = self._log.read_text(errors="replace").strip()
         raise PaddleError(

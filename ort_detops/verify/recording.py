@@ -20,7 +20,7 @@ class Case:
 
 
 def case_folders(recording: Path) -> list[Path]:
-    return _numbered(recording, r"test_data_set_(\d+)") if recording.is_dir() else []
+    return list(_numbered(recording, r"test_data_set_(\d+)").values()) if recording.is_dir() else []
 
 
 def write_case(recording: Path, case: Case) -> None:
@@ -48,18 +48,17 @@ def read_cases(recording: Path, inputs: Sequence[str], outputs: Sequence[str]) -
         )
 
 
-def _numbered(folder: Path, pattern: str) -> list[Path]:
-    found = {path: int(match[1]) for path in folder.iterdir() if (match := re.fullmatch(pattern, path.name))}
-    paths = sorted(found, key=found.__getitem__)
-    if pattern.endswith("pb") and sorted(found.values()) != list(range(len(found))):
-        raise DetopsError(f"{folder} is incomplete: it has {', '.join(path.name for path in paths)}")
-    return paths
+def _numbered(folder: Path, pattern: str) -> dict[int, Path]:
+    found = {int(match[1]): path for path in folder.iterdir() if (match := re.fullmatch(pattern, path.name))}
+    return dict(sorted(found.items()))
 
 
 def _read_tensors(folder: Path, role: str, names: Sequence[str]) -> tuple[dict[str, Array], str]:
     """Also gives the first one's `doc_string`."""
-    arrays, notes = {}, []
-    for index, path in enumerate(_numbered(folder, rf"{role}_(\d+)\.pb")):
+    arrays, notes, files = {}, [], _numbered(folder, rf"{role}_(\d+)\.pb")
+    if absent := set(range(max(len(files), 1))) - files.keys():
+        raise DetopsError(f"{folder} is incomplete: it has no {role}_{min(absent)}.pb")
+    for index, path in files.items():
         try:
             tensor = onnx.TensorProto.FromString(path.read_bytes())
             if tensor.data_location == onnx.TensorProto.EXTERNAL:
@@ -69,6 +68,4 @@ def _read_tensors(folder: Path, role: str, names: Sequence[str]) -> tuple[dict[s
         except (DecodeError, ValueError, TypeError, KeyError) as error:
             raise DetopsError(f"{path} is not a whole ONNX tensor: {error}") from None
         notes.append(tensor.doc_string)
-    if not arrays:
-        raise DetopsError(f"{folder} is incomplete: it has no {role}_0.pb")
     return arrays, notes[0]

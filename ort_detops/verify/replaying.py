@@ -27,7 +27,9 @@ def replay(
 def replay_each(session: Any, recording: Path, tolerance: Tolerance | None) -> Iterator[CaseResult]:
     inputs, outputs = ([item.name for item in side] for side in (session.get_inputs(), session.get_outputs()))
     for case in read_cases(recording, inputs, outputs):
-        yield CaseResult(case.name, run_and_compare(session, case.inputs, case.expected, tolerance))
+        absent = ", ".join(name for name in outputs if name not in case.expected)
+        note = f"not recorded, and so not compared: {absent}" if absent else ""
+        yield CaseResult(case.name, run_and_compare(session, case.inputs, case.expected, tolerance), note)
 
 
 def run_and_compare(

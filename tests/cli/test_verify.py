@@ -126,6 +126,29 @@ def test_a_model_that_takes_files_is_compared_too(cli, paddle):
     assert report_of(cli, "files.onnx photo.jpg --paddle paddle")["cases"][0]["matched"] > 5
 
 
+def test_paddles_last_words_are_waited_for(cli, monkeypatch):
+    Path("slow").mkdir()
+    Path("slow/paddle.py").write_text(
+        "import sys, time\n"
+        "sys.excepthook = lambda *error: (time.sleep(0.2), sys.__excepthook__(*error))\n"
+        "raise ImportError('libgomp is missing')\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", "slow", prepend=":")
+    assert "ImportError: libgomp is missing" in cli("verify model.onnx --paddle paddle", status=1).err
+
+
+def test_another_models_folder_is_refused(cli):
+    shutil.copytree(Path(__file__).parents[1] / "compatibility/models/fpn-1.8/paddle", "other")
+    assert "not exported from other" in cli("verify model.onnx --paddle other", status=1).err
+
+
+def test_an_output_that_a_recording_lacks_is_named(cli):
+    cli("verify model.onnx photo.jpg --record answers")
+    Path("answers/test_data_set_0/output_1.pb").unlink()
+    notes = [case["note"] for case in report_of(cli, "model.onnx --recording answers")["cases"]]
+    assert notes[0].endswith(onnx.load("model.onnx").graph.output[1].name) and not any(notes[1:])
+
+
 def test_names_stay_text_in_reports(cli):
     shutil.copy("photo.jpg", "<a>&\x01\udcff.jpg")
     cli("verify model.onnx <a>&\x01\udcff.jpg --record answers --junit report.xml")
@@ -137,6 +160,8 @@ def test_names_stay_text_in_reports(cli):
     [
         ("--paddle paddle --paddle-python ./absent", "--paddle-python"),
         ("--paddle paddle --json paddle/model.pdmodel", "overwrite the input"),
+        ("--record more --json photo.jpg", "photo.jpg holds something else"),
+        ("--record more --junit photo.jpg", "photo.jpg holds something else"),
         ("--recording paddle", "not a recording"),
         ("--recording answers --junit answers/test_data_set_0/input_0.pb", "overwrite the input"),
         ("--record answers", "already holds a recording"),

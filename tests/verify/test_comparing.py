@@ -81,7 +81,7 @@ def test_fractions_of_the_image_get_a_finer_tolerance():
 def test_another_choice_among_tied_scores_matches_but_a_loss_does_not():
     rows = np.float32([[1, 0.25, x, 0, x + 10, 10] for x in range(0, 100, 20)])
     result = compare(rows[1:], rows[:-1])
-    assert result and (result.matched, result.tied) == (3, 1)
+    assert result and (result.matched, result.tied) == (3, 1) and "1 gave way" in str(result)
     assert not compare(rows[1:], rows)
 
 
@@ -133,3 +133,11 @@ def test_other_outputs_are_compared_value_by_value(got, message):
 def test_nothing_expected_is_an_error():
     with pytest.raises(ValueError, match="no expected outputs"):
         compare(run(), {})
+
+
+@pytest.mark.parametrize(("score", "wrong"), [(1.0, 1), (0.999995, 3), (0.25, 3)])
+def test_equal_scores_excuse_neither_sure_detections_nor_all_of_them(score, wrong):
+    rows = np.float32([[1, score, x, 0, x + 10, 10] for x in (0, 20, 40)])
+    got = rows.copy()
+    got[:wrong, 2:] += 5
+    assert len(compare(got, rows).missing) == wrong
