@@ -155,7 +155,7 @@ class Builder(Graph):
         if count is None or count > SMALL or dtype(value).kind != "i":
             return None
         whole = data(value)
-        return np.full(tuple(map(int, value.shape or ())), np.nan) if whole is None else whole.astype(float)
+        return np.full([size or 0 for size in sizes(value)], np.nan) if whole is None else whole.astype(float)
 
     def _remember(self, value: Value, partial: Array) -> Value:
         if not np.isnan(partial).any():

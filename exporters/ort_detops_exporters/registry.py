@@ -80,7 +80,7 @@ class Lowering:
 
         results = self.function(g, *operands, **keywords)
         results = results if isinstance(results, tuple) else (results,)
-        written = {}
+        written: dict[str, Any] = {}
         for position, (slot, result) in enumerate(zip(self.outputs, results, strict=False)):
             spellings = (*slot.rstrip("*").split("|"), str(position))
             names = next((op.outputs[each] for each in spellings if each in op.outputs), [])

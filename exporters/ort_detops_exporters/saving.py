@@ -26,7 +26,7 @@ def save_model(model: onnx.ModelProto, path: str | os.PathLike[str]) -> None:
     """
     path = Path(path)
     head, graph = _without(model, "graph"), _without(model.graph, "initializer")
-    sizes = [tensor.ByteSize() for tensor in model.graph.initializer]
+    sizes = [sum(map(len, _encoded(tensor))) for tensor in model.graph.initializer]
     try:
         with replacing(path) as scratch:
             # Protobuf cannot even measure a message past its limit, hence the sum of the parts.
@@ -60,11 +60,20 @@ def _pieces(head: onnx.ModelProto, graph: onnx.GraphProto, tensors: Any, sizes: 
     yield nodes
     for prefix, tensor in zip(prefixes, tensors, strict=True):
         yield prefix
-        yield tensor.SerializeToString()
+        yield from _encoded(tensor)
+
+
+def _encoded(tensor: onnx.TensorProto) -> list[bytes]:
+    """The tensor's bytes, for one copy of its content where protobuf's own encoder makes up to three."""
+    head = _without(tensor, "raw_data").SerializeToString()
+    if not tensor.HasField("raw_data"):
+        return [head]
+    content = tensor.raw_data
+    return [head, _prefix(onnx.TensorProto.RAW_DATA_FIELD_NUMBER, len(content)), content]
 
 
 def _prefix(field: int, length: int) -> bytes:
-    """The tag and the varint length that come before an embedded message."""
+    """The tag and the varint length that come before bytes or an embedded message."""
     digits = [(length >> shift) & 127 | 128 for shift in range(0, max(length.bit_length(), 1), 7)]
     return bytes([field << 3 | 2, *digits[:-1], digits[-1] & 127])
 

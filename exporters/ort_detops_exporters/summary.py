@@ -55,7 +55,7 @@ def inspect_paddle(path: str | os.PathLike[str]) -> ModelSummary:
 
 
 def unsupported_ops(program: Program) -> tuple[str, ...]:
-    found = set()
+    found: set[str] = set()
     for op in walk(program.ops):
         if lowering := find_lowering(op.type):
             found.update(f"{op.type} with {objection}" for objection in lowering.objections(op))

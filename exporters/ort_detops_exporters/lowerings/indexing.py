@@ -156,8 +156,10 @@ def set_value(
     cells = {
         axis: g.slice(g.arange(g.size(x, axis)), [0], *each) for axis, each in zip(axes, bounds, strict=True)
     }
-    shape = g.vector(*(g.shape(cells[axis]) if axis in cells else g.size(x, axis) for axis in range(rank(x))))
-    piece = _fill(g, shape, value, dropped, has_new_axes=bool(none_axes))
+    extent = g.vector(
+        *(g.shape(cells[axis]) if axis in cells else g.size(x, axis) for axis in range(rank(x)))
+    )
+    piece = _fill(g, extent, value, dropped, has_new_axes=bool(none_axes))
     # Join the piece to what lies around it, an axis at a time, so that nothing is copied to be overwritten.
     for position, axis in reversed(list(enumerate(axes))):
         outer, (start, _, step), length = bounds[:position], bounds[position], g.size(cells[axis], 0)

@@ -199,9 +199,9 @@ def _pad(g: Builder, x: Value, pairs: Value, mode: str, value: Scalar) -> Value:
     if mode == "circular":
         for axis in range(rank(x)):
             if g.known(pairs)[2 * axis : 2 * axis + 2] != [0, 0]:
-                before, after = (g.op("Gather", pairs, 2 * axis + side) for side in (0, 1))
+                start, end = (g.op("Gather", pairs, 2 * axis + side) for side in (0, 1))
                 cells = with_dims(
-                    g.op("Range", g.op("Neg", before), g.op("Add", g.size(x, axis), after), 1), [None]
+                    g.op("Range", g.op("Neg", start), g.op("Add", g.size(x, axis), end), 1), [None]
                 )
                 x = g.op("Gather", x, g.op("Mod", cells, g.size(x, axis)), axis=axis)
         return x
