@@ -29,14 +29,17 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
         taken[identity] = f"another output, {path}"
 
 
-def check_report(flag: str, path: Path | None, start: bytes) -> None:
-    """A report may replace only a file that starts as it does. `--json *.jpg` would cost a photo."""
-    if path is None or path == STDOUT or not path.exists():
-        return
-    with path.open("rb") as file:
-        found = file.read(len(start))
-    if found and found != start:
+def check_report(flag: str, path: Path | None, suffix: str, start: bytes) -> None:
+    """A report replaces only a file that is named or starts as it does. `--json *.jpg` would cost a photo."""
+    if path and path.suffix.lower() != suffix and first_bytes(path, len(start)) not in (b"", start):
         raise DetopsError(f"{flag} names the file to write, and {path} holds something else; choose another")
+
+
+def first_bytes(path: Path, count: int) -> bytes:
+    if path == STDOUT or not path.exists():
+        return b""
+    with path.open("rb") as file:
+        return file.read(count)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -14,7 +14,7 @@ import typer
 
 from ort_detops.cli import terminal
 from ort_detops.cli.options import DeviceOption, ModelArgument, ThreadsOption, photo_files
-from ort_detops.cli.outputs import STDOUT, check_outputs, check_report, write_text
+from ort_detops.cli.outputs import STDOUT, check_outputs, check_report, first_bytes, write_text
 from ort_detops.errors import DetopsError
 
 if TYPE_CHECKING:
@@ -76,9 +76,11 @@ def run(
     picture_of = _picture_paths(files, pictures) if pictures else {}
     reports = [path for path in (json_path, coco) if path and path != STDOUT] + ([parquet] if parquet else [])
     check_outputs([*reports, *picture_of.values()], filter(None, [model, annotations, font, *files]))
-    check_report("--json", json_path, b"[")
-    check_report("--coco", coco, b"[")
-    check_report("--parquet", parquet, b"PAR1")
+    check_report("--json", json_path, ".json", b"[")
+    check_report("--coco", coco, ".json", b"[")
+    check_report("--parquet", parquet, ".parquet", b"PAR1")
+    if coco and first_bytes(coco, 1) == b"{":
+        raise DetopsError(f"--coco names the file to write; if {coco} holds annotations, use --annotations")
     if font:
         load_font(font, 12)
     # With Ray it is opened here too, so that a bad model is reported once, and before any worker starts.

@@ -75,8 +75,8 @@ def verify(
     check_outputs(
         [path for path in outputs if path != STDOUT], [model, *files, *_reference_files(paddle, recording)]
     )
-    check_report("--json", json_path, b"{")
-    check_report("--junit", junit, b"<")
+    check_report("--json", json_path, ".json", b"{")
+    check_report("--junit", junit, ".xml", b"<")
     tolerance = Tolerance(
         score=score_tolerance, pixels=pixel_tolerance, values=value_tolerance, unmatched=unmatched
     )

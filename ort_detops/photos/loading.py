@@ -82,7 +82,13 @@ def _upright_rgb(image: Image.Image) -> Pixels:
     _check_size(*image.size)
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white.
-        image = Image.fromarray(np.clip(np.asarray(image) >> 8, 0, 255).astype(np.uint8))
+        levels = np.asarray(image)
+        if levels.min() < 0 or levels.max() > 0xFFFF:
+            raise PhotoError(
+                f"its levels run from {levels.min()} to {levels.max()}; save it with 8 or 16 bits"
+            )
+        is_8_bit = image.mode == "I" and levels.max() <= 0xFF  # As NumPy saves its default integers.
+        image = Image.fromarray((levels if is_8_bit else levels >> 8).astype(np.uint8))
     elif image.mode == "F" and np.asarray(image).max() <= 1:
         image = image.point(lambda level: level * 255 + 0.5)
     elif image.mode == "CMYK" and image.info.get("icc_profile"):

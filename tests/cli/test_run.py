@@ -85,7 +85,7 @@ def test_photos_of_one_name_each_get_a_picture(cli):
             "not a COCO annotation file",
         ),
         ("model.onnx --json photo.boxes.jpg photo.jpg", "photo.boxes.jpg holds something else"),
-        ("model.onnx photo.jpg --coco truth.json", "truth.json holds something else"),
+        ("model.onnx photo.jpg --coco truth.json", "if truth.json holds annotations"),
         ("model.onnx empty", "holds no photos"),
         ("absent.onnx photo.jpg", "absent.onnx: no such file"),
         ("paddle photo.jpg", "`ort-detops export` makes one"),
@@ -138,3 +138,9 @@ def test_pycocotools_scores_the_results(cli):
     scoring.accumulate()
     scoring.summarize()
     assert scoring.stats[0] == pytest.approx(1)
+
+
+def test_an_old_report_is_replaced_whatever_it_holds(cli):
+    Path("found.json").write_text("stale")
+    cli("run model.onnx photo.jpg --json found.json")
+    assert len(json.loads(Path("found.json").read_text())) > 5

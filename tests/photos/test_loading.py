@@ -38,12 +38,18 @@ def test_exif_orientation(tmp_path, suffix, orientation, stored):
         ("a.png", GREY.astype(np.uint16) * 257),
         ("a.tiff", (GREY.astype(np.uint16) * 257).astype(">u2")),
         ("a.pgm", GREY.astype(np.int32) * 257),
+        ("a.tiff", GREY.astype(np.int32)),
         ("a.tiff", GREY.astype(np.float32) / 255),
         ("a.tiff", GREY.astype(np.float32)),
     ],
 )
 def test_grey_at_any_depth(tmp_path, name, levels):
     assert np.array_equal(saved(tmp_path / name, Image.fromarray(levels)), np.dstack([GREY] * 3))
+
+
+def test_levels_past_16_bits_are_refused(tmp_path):
+    with pytest.raises(PhotoError, match="save it with 8 or 16 bits"):
+        saved(tmp_path / "a.tiff", Image.fromarray(GREY.astype(np.int32) << 16))
 
 
 def test_16_bit_colour(tmp_path):
