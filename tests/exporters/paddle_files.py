@@ -115,7 +115,7 @@ def legacy_graph(ops, feeds, fetches, weights=None, blocks=(), version=0):
         *(op("fetch", {"X": name}, {"Out": "fetch"}, col=column) for column, name in enumerate(fetches)),
     ]
     every = [{"vars": variables, "ops": ops}, *({"ops": each} for each in blocks)]
-    return ProgramMessage(blocks=every, version={"version": version}).SerializeToString()
+    return ProgramMessage(blocks=every, version={"version": version} if version else None).SerializeToString()
 
 
 def write_model(folder, ops, feeds, fetches, weights=None, blocks=(), version=0):
