@@ -522,11 +522,33 @@ struct SsdTargetAssign {
 
 }  // namespace detops
 
-#define DETOPS_FOR_EACH_OP(X)                                                                             \
-  X(BoxCoder)                                                                                             \
-  X(BoxClip)                                                                                              \
-  X(BoxDecoderAndAssign) X(IouSimilarity) X(YoloBox) X(CheckImage) X(Interpolate) X(DeformableConv)       \
-      X(GenerateProposals) X(DistributeFpnProposals) X(CollectFpnProposals) X(RoiAlign)                   \
-          X(MultiLevelRoiAlign) X(RoiPool) X(PsroiPool) X(AnchorGenerator) X(PriorBox) X(DensityPriorBox) \
-              X(MulticlassNms) X(DecodeNms) X(MatrixNms) X(Nms) X(NonMaxSuppression) X(BipartiteMatch)    \
-                  X(MineHardExamples) X(TargetAssign) X(SsdTargetAssign)
+// clang-format off
+#define DETOPS_FOR_EACH_OP(X) \
+  X(BoxCoder) \
+  X(BoxClip) \
+  X(BoxDecoderAndAssign) \
+  X(IouSimilarity) \
+  X(YoloBox) \
+  X(CheckImage) \
+  X(Interpolate) \
+  X(DeformableConv) \
+  X(GenerateProposals) \
+  X(DistributeFpnProposals) \
+  X(CollectFpnProposals) \
+  X(RoiAlign) \
+  X(MultiLevelRoiAlign) \
+  X(RoiPool) \
+  X(PsroiPool) \
+  X(AnchorGenerator) \
+  X(PriorBox) \
+  X(DensityPriorBox) \
+  X(MulticlassNms) \
+  X(DecodeNms) \
+  X(MatrixNms) \
+  X(Nms) \
+  X(NonMaxSuppression) \
+  X(BipartiteMatch) \
+  X(MineHardExamples) \
+  X(TargetAssign) \
+  X(SsdTargetAssign)
+// clang-format on

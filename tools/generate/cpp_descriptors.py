@@ -23,7 +23,7 @@ _OPERATORS = {
 
 
 def header() -> str:
-    for_each = " ".join(f"X({name})" for name in OPS)
+    for_each = "".join(f" \\\n  X({name})" for name in OPS)
     return f"""// {NOTICE}
         #pragma once
 
@@ -35,8 +35,10 @@ def header() -> str:
         {"".join(map(_struct, OPS.values()))}
         }}  // namespace detops
 
-        #define DETOPS_FOR_EACH_OP(X) {for_each}
-    """
+// clang-format off
+#define DETOPS_FOR_EACH_OP(X){for_each}
+// clang-format on
+"""
 
 
 def source() -> str:

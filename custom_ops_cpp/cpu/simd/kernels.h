@@ -128,13 +128,13 @@ using SampleCornersFn = void(const float* map, const Corners* corners, float* ou
 using MultiplyPanelFn = void(const float* weights, size_t weight_stride, size_t filters, size_t depth,
                              const float* samples, float* sums);
 
-#define DETOPS_FOR_EACH_SIMD_KERNEL(X)                                                            \
-  X(Transpose)                                                                                    \
-  X(Widen)                                                                                        \
-  X(Narrow)                                                                                       \
-  X(DecodeBoxes) X(EncodeBoxes) X(Similarities) X(DecodeYolo) X(FindAtLeast) X(AnySuppresses)     \
-      X(AnyTileSuppresses) X(DecayByBetter) X(KeepLarger) X(PoolBox) X(LocateMaxima) X(BlendRows) \
-          X(BlendPixels) X(SampleCorners) X(MultiplyPanel)
+// clang-format off
+#define DETOPS_FOR_EACH_SIMD_KERNEL(X) \
+  X(Transpose) X(Widen) X(Narrow) \
+  X(DecodeBoxes) X(EncodeBoxes) X(Similarities) X(DecodeYolo) \
+  X(FindAtLeast) X(AnySuppresses) X(AnyTileSuppresses) X(DecayByBetter) X(KeepLarger) \
+  X(PoolBox) X(LocateMaxima) X(BlendRows) X(BlendPixels) X(SampleCorners) X(MultiplyPanel)
+// clang-format on
 
 struct SimdKernels {
 #define DETOPS_MEMBER(Name) Name##Fn* Name;
