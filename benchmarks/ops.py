@@ -35,21 +35,16 @@ Column = dict[str, Timing]
 
 
 def prepare(options: argparse.Namespace) -> None:
-    for python, witness in ((options.paddle, "bicubic"), (options.paddle18, "target_assign")):
-        if python and not (options.workloads / witness).exists():
-            subprocess.run([python, "-W", "ignore", HERE / "op_workloads.py", options.workloads], check=True)
-            for folder in options.workloads.iterdir():
-                convert = [
-                    Path(options.paddle).with_name("paddle2onnx"),
-                    "--model_dir",
-                    folder,
-                    "--opset_version",
-                    "16",
-                ]
-                files = ["--model_filename", "model.pdmodel", "--save_file", folder / "standard.onnx"]
-                subprocess.run(
-                    [*convert, *files], capture_output=True, check=False
-                )  # It lacks many of the ops.
+    write = "-W", "ignore", HERE / "op_workloads.py", options.workloads
+    if not (options.workloads / "bicubic").exists():
+        subprocess.run([options.paddle, *write], check=True)
+        converter = Path(options.paddle).with_name("paddle2onnx"), "--opset_version", "16"
+        for folder in options.workloads.iterdir():
+            files = "--model_filename", "model.pdmodel", "--save_file", folder / "standard.onnx"
+            # It lacks many of the ops.
+            subprocess.run([*converter, "--model_dir", folder, *files], capture_output=True, check=False)
+    if options.paddle18 and not (options.workloads / "target_assign").exists():
+        subprocess.run([options.paddle18, *write], check=True)
 
 
 def agree(ours: np.ndarray, theirs: np.ndarray) -> bool:
@@ -90,18 +85,15 @@ def measure_all(options: argparse.Namespace, threads: int, folders: list[Path]) 
         "OpenVINO": measure(options.openvino, "openvino", threads, folders, answers),
         "torchvision": measure(options.torch, "torchvision", threads, folders, answers),
         "ONNX Runtime": measure(sys.executable, "onnxruntime", threads, folders, answers),
-        "ours": measure(sys.executable, "detops", threads, folders, answers),
-        "ours, AVX2": measure(sys.executable, "detops", threads, folders, answers, "avx2"),
     }
-    for folder in folders:
-        if not (
-            folder.name in paddle
-            and all(columns[ours][folder.name].agrees for ours in ("ours", "ours, AVX2"))
-        ):
-            sys.exit(f"{folder.name}: our answer is not Paddle's")
+    for isa in ("", *options.isa):
+        ours = measure(sys.executable, "detops", threads, folders, answers, isa)
+        for name in (folder.name for folder in folders):
+            if name not in paddle or not ours[name].agrees:
+                sys.exit(f"{name}: our answer is not Paddle's")
+        columns[f"ours {isa}".strip()] = ours
     if threads == 1:
-        floor = measure(sys.executable, "floor", 1, folders, {})
-        columns["floor"] = floor
+        columns["floor"] = measure(sys.executable, "floor", 1, folders, {})
     return columns
 
 
@@ -116,18 +108,21 @@ def print_table(columns: dict[str, Column], names: list[str], threads: int) -> N
     def cell(timing: Timing | None) -> str:
         return "" if timing is None else f"{float(f'{timing.ms:.3g}'):g}" + ("" if timing.agrees else "†")
 
-    best, narrow = gains(columns, "ours"), gains(columns, "ours, AVX2")
-    print(f"\n| {threads} thread{'s' * (threads > 1)} | {' | '.join(columns)} | times as fast | with AVX2 |")
-    print("|---|" + "--:|" * (len(columns) + 2))
+    all_gains = {
+        title.replace("ours", "times as fast"): gains(columns, title)
+        for title in columns
+        if title.startswith("ours")
+    }
+    print(f"\n| {threads} thread{'s' * (threads > 1)} | {' | '.join([*columns, *all_gains])} |")
+    print("|---|" + "--:|" * (len(columns) + len(all_gains)))
     for name in names:
-        cells = " | ".join(cell(column.get(name)) for column in columns.values())
-        print(f"| `{name}` | {cells} | **{best[name]:.1f}** | {narrow[name]:.1f} |")
+        times = [cell(column.get(name)) for column in columns.values()]
+        print(f"| `{name}` |", *(f"{each} |" for each in times), end="")
+        print("".join(f" **{gain[name]:.1f}** |" for gain in all_gains.values()))
     if headline := [name for name in HEADLINE if name in names]:
-        first, second = (
-            statistics.geometric_mean(gain[name] for name in headline) for gain in (best, narrow)
-        )
-        label = f"Geometric mean of the first {len(headline)}"
-        print(f"| {label} |{' |' * len(columns)} **{first:.1f}** | {second:.1f} |")
+        means = [statistics.geometric_mean(gain[name] for name in headline) for gain in all_gains.values()]
+        print(f"| Geometric mean of the first {len(headline)} |{' |' * len(columns)}", end="")
+        print("".join(f" **{mean:.1f}** |" for mean in means))
 
 
 def main() -> None:
@@ -140,6 +135,9 @@ def main() -> None:
     parser.add_argument("--paddle18", help="a Python with Paddle 1.8.5, for target_assign")
     parser.add_argument("--workloads", type=Path, default=Path("build/workloads"))
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    parser.add_argument(
+        "--isa", nargs="+", default=[], help="narrower instruction sets to time ours with too"
+    )
     parser.add_argument("--chart", type=Path, help="an SVG file for the first table's gains")
     options = parser.parse_args()
     prepare(options)
