@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-SECONDS = 0.4
+SECONDS = 1
 # An engine gives the call to time, and a function from that call's result to the first output.
 Engine = tuple
 

@@ -98,9 +98,18 @@ DETOPS_INLINE T Pow(T base, float exponent) {
   return exponent == 0 ? Splat<T>(1) : Exp(exponent * LogAbs(base));
 }
 
+// Within about three units in the last place. With -x = n ln 2 + r, exp(r) is taken as Pade's quotient of two
+// cubics, which shares the sigmoid's one division.
 template <class T>
 DETOPS_INLINE T Sigmoid(T x) {
-  return 1.0f / (1.0f + Exp(-x));
+  constexpr float kBiasedRounder = kRounder + 127;  // Leaves the exponent bits of 2^n in the low byte.
+  const T bounded = Clamp(x, Splat<T>(-89), Splat<T>(30));
+  const T rounded = kBiasedRounder - bounded * 1.44269504f;
+  const T n = rounded - kBiasedRounder;
+  const T r = n * -kLn2High - bounded - n * kLn2Low, r2 = r * r;
+  const T even = r2 * 0.1f + 1.0f, odd = r * (r2 * (1.0f / 120) + 0.5f);
+  const T power = BitCast<T>((BitCast<IntsLike<T>>(rounded) & 0xff) << 23);
+  return (even - odd) / (even - odd + power * (even + odd));
 }
 
 }  // namespace detops

@@ -1,7 +1,10 @@
 // Interpolate.
 //
-// Along the outer axes, an output row is a weighted sum of whole input rows. For the innermost axis, kBlock
-// such rows are transposed, which turns gathering within a row into sums of whole vectors, at any scale.
+// Along the outer axes, an output row is a weighted sum of whole input rows. The innermost axis has to
+// gather. When it grows, a vector of outputs picks from one vector of inputs. Otherwise kBlock rows are
+// transposed, which turns gathering into sums of whole vectors, at any scale.
+#include <optional>
+
 #include "core/indices.h"
 #include "core/resize.h"
 #include "cpu/execute.h"
@@ -36,9 +39,25 @@ class RowBlender {
   }
 
   int64_t rows() const { return rows_; }
+  int64_t row_length() const { return row_length_; }
 
   // Writes `count` values of an output row, starting at column `first`.
   void Blend(int64_t row, int64_t first, int64_t count, float* out) const {
+    if (axes_.size() != 1) return BlendAnyAxes(row, first, count, out);
+    const ResizeAxis& axis = axes_[0];
+    const uint32_t plane = static_cast<uint32_t>(row) / static_cast<uint32_t>(axis.out);
+    const Tap* taps = &taps_[0][(row - int64_t{plane} * axis.out) * axis.taps];
+    const float* sources[kMaxResizeTaps];
+    float weights[kMaxResizeTaps];
+    for (int t = 0; t < kMaxResizeTaps && t < axis.taps; ++t) {
+      sources[t] = input_ + (int64_t{plane} * axis.in + taps[t].index) * row_length_ + first;
+      weights[t] = taps[t].weight;
+    }
+    simd_.BlendRows(sources, weights, axis.taps, count, out);
+  }
+
+ private:
+  void BlendAnyAxes(int64_t row, int64_t first, int64_t count, float* out) const {
     constexpr int kMaxTaps = kMaxResizeTaps * kMaxResizeTaps * kMaxResizeTaps;
     const float* sources[kMaxTaps];
     float weights[kMaxTaps];
@@ -61,7 +80,6 @@ class RowBlender {
     simd_.BlendRows(sources, weights, total, count, out);
   }
 
- private:
   const SimdKernels& simd_ = Simd();
   const float* input_;
   std::vector<ResizeAxis> axes_;
@@ -69,14 +87,55 @@ class RowBlender {
   int64_t row_length_, rows_;
 };
 
-// A stretch of the output row that, with the inputs that it reads, fits the cache when transposed.
+struct Windows {
+  std::vector<int32_t> starts, lanes;
+  std::vector<float> weights;
+};
+
+// None if the inputs of some vector of outputs lie too far apart.
+std::optional<Windows> WindowsOf(const std::vector<Tap>& taps, int taps_each, int64_t sources) {
+  const int64_t lanes = Simd().lanes, length = taps.size() / taps_each;
+  if (Min(length, sources) < lanes) return std::nullopt;
+  Windows windows;
+  for (int64_t i = 0; i < length; i += lanes) {
+    const Tap* first = &taps[Min(i, length - lanes) * taps_each];
+    const auto [low, high] =
+        std::minmax_element(first, first + lanes * taps_each, [](Tap a, Tap b) { return a.index < b.index; });
+    if (high->index - low->index >= lanes) return std::nullopt;
+    windows.starts.push_back(static_cast<int32_t>(Min<int64_t>(low->index, sources - lanes)));
+    for (int t = 0; t < taps_each; ++t) {
+      for (int64_t lane = 0; lane < lanes; ++lane) {
+        windows.lanes.push_back(first[lane * taps_each + t].index - windows.starts.back());
+        windows.weights.push_back(first[lane * taps_each + t].weight);
+      }
+    }
+  }
+  return windows;
+}
+
+void ResizeByWindows(const RowBlender& blender, const WindowTaps& taps, int64_t length, float* out,
+                     Context& context) {
+  const int64_t sources = blender.row_length();
+  const SimdKernels& simd = Simd();
+  context.ParallelRanges(blender.rows(), length, [&](int64_t begin, int64_t end) {
+    // Blending runs a row ahead, since a window that spans two fresh stores has to wait for them.
+    const Buffer<float> blended(2 * sources);
+    for (int64_t row = begin - 1; row < end; ++row) {
+      if (row + 1 < end) blender.Blend(row + 1, 0, sources, &blended[(row + 1) % 2 * sources]);
+      if (row >= begin) simd.BlendWindows(&blended[row % 2 * sources], taps, length, out + row * length);
+    }
+  });
+}
+
+// A stretch of the output row. With the inputs that it reads, it fits the second-level cache when transposed,
+// and is long enough for the processor to prefetch them.
 struct Segment {
   int64_t first, count, source_first, source_count;
 };
 
 // Also makes each tap's index relative to its segment.
 std::vector<Segment> SegmentsOf(std::vector<Tap>& taps, int taps_each) {
-  constexpr int64_t kOutputs = 192, kSources = 512;
+  constexpr int64_t kOutputs = 768, kSources = 2048;
   const int64_t length = taps.size() / taps_each;
   std::vector<Segment> segments;
   for (int64_t first = 0, end = 0; first < length; first = end) {
@@ -90,17 +149,16 @@ std::vector<Segment> SegmentsOf(std::vector<Tap>& taps, int taps_each) {
   return segments;
 }
 
-void ResizeRows(const RowBlender& blender, const ResizeAxis& axis, int64_t depth, float* out,
-                Context& context) {
-  std::vector<Tap> taps = TapsOf(axis, depth);
-  const std::vector<Segment> segments = SegmentsOf(taps, axis.taps);
+void ResizeTransposed(const RowBlender& blender, std::vector<Tap> taps, int taps_each, float* out,
+                      Context& context) {
+  const std::vector<Segment> segments = SegmentsOf(taps, taps_each);
   int64_t sources = 0, outputs = 0;
   for (const Segment& segment : segments)
     sources = Max(sources, segment.source_count), outputs = Max(outputs, segment.count);
-  const int64_t length = axis.out * depth, stride = CeilDiv(sources, kBlock) * kBlock;
+  const int64_t length = taps.size() / taps_each, stride = CeilDiv(sources, kBlock) * kBlock;
   const SimdKernels& simd = Simd();
   context.ParallelRanges(
-      CeilDiv(blender.rows(), kBlock), kBlock * Max(length, axis.in * depth) / 4,
+      CeilDiv(blender.rows(), kBlock), kBlock * Max(length, blender.row_length()) / 4,
       [&](int64_t begin, int64_t end) {
         const Buffer<float> blended(kBlock * stride), pixels(kBlock * stride), resized(kBlock * outputs);
         if (end * kBlock > blender.rows()) std::fill_n(pixels.data(), kBlock * stride, 0.0f);
@@ -112,13 +170,24 @@ void ResizeRows(const RowBlender& blender, const ResizeAxis& axis, int64_t depth
             for (int64_t r = 0; r < rows; ++r)
               PrefetchToWrite(out + (row + r) * length + segment.first, segment.count);
             simd.Transpose(blended.data(), stride, rows, segment.source_count, pixels.data(), kBlock);
-            simd.BlendPixels(pixels.data(), &taps[segment.first * axis.taps], axis.taps, segment.count,
+            simd.BlendPixels(pixels.data(), &taps[segment.first * taps_each], taps_each, segment.count,
                              resized.data());
             simd.Transpose(resized.data(), kBlock, segment.count, rows, out + row * length + segment.first,
                            length);
           }
         }
       });
+}
+
+void ResizeRows(const RowBlender& blender, const ResizeAxis& axis, int64_t depth, float* out,
+                Context& context) {
+  std::vector<Tap> taps = TapsOf(axis, depth);
+  if (const std::optional<Windows> windows = WindowsOf(taps, axis.taps, blender.row_length())) {
+    const WindowTaps picks{windows->starts.data(), windows->lanes.data(), windows->weights.data(), axis.taps};
+    ResizeByWindows(blender, picks, axis.out * depth, out, context);
+  } else {
+    ResizeTransposed(blender, std::move(taps), axis.taps, out, context);
+  }
 }
 
 }  // namespace

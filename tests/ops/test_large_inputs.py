@@ -112,6 +112,24 @@ def test_yolo_with_eighty_classes():
     check("yolo_box", x=x, image_size=np.int32([[41, 60]]), anchors=[10, 13, 16, 30, 33, 23], class_num=80)
 
 
+def test_yolo_scores_keep_their_precision_for_any_logit():
+    logits = np.linspace(-87, 40, 100_000, dtype=f32)
+    x = np.full((1, 6, 1, len(logits) + 5), 40, f32)
+    x[0, 5, 0] = [*logits, -np.inf, -3e38, 3e38, np.inf, np.nan]
+    scores = run("yolo_box", x=x, image_size=np.int32([[9, 9]]), anchors=[1, 1], class_num=1)["scores"]
+    wanted = [*(1 / (1 + np.exp(-logits.astype(float)))), 0, 0, 1, 1, np.nan]
+    np.testing.assert_allclose(scores.ravel(), wanted, rtol=3 * np.finfo(f32).eps)
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
+@pytest.mark.parametrize("scale", [0.3, 1.0, 1.1, 1.4, 2.0, 5.5])
+@pytest.mark.parametrize("width", [4, 7, 8, 15, 16, 17, 2500])
+def test_resizing_rows_around_the_width_of_a_vector(width, scale, mode):
+    x = Draw("rows", width).normal(1, 2, 9, width)
+    check("interpolate", x=x, mode=mode, scale=[2.0, scale])
+    check("interpolate", x=np.moveaxis(x, 1, -1), mode=mode, scale=[2.0, scale], channels_last=True)
+
+
 def test_widening_and_narrowing_every_float16():
     x = np.arange(2**16, dtype=np.uint16).view(np.float16).reshape(1, 1, -1)
     check("interpolate", x=x, mode="nearest", scale=[2.0])

@@ -113,6 +113,16 @@ using BlendRowsFn = void(const float* const* rows, const float* weights, int tap
 // Each of `count` output pixels is the weighted sum of its `taps_each` pixels.
 using BlendPixelsFn = void(const float* pixels, const Tap* taps, int taps_each, size_t count, float* out);
 
+// A row's taps, for when each vector of outputs reads only one vector of inputs, its window. The last vector
+// ends with the row, and overlaps the one before.
+struct WindowTaps {
+  const int32_t* starts;  // [vector]
+  const int32_t* lanes;   // [vector][tap][lane], within the window.
+  const float* weights;   // [vector][tap][lane]
+  int taps_each;
+};
+using BlendWindowsFn = void(const float* row, const WindowTaps& taps, size_t count, float* out);
+
 // --- convolution.cpp
 
 // Output positions that are multiplied together.
@@ -133,10 +143,12 @@ using MultiplyPanelFn = void(const float* weights, size_t weight_stride, size_t 
   X(Transpose) X(Widen) X(Narrow) \
   X(DecodeBoxes) X(EncodeBoxes) X(Similarities) X(DecodeYolo) \
   X(FindAtLeast) X(AnySuppresses) X(AnyTileSuppresses) X(DecayByBetter) X(KeepLarger) \
-  X(PoolBox) X(LocateMaxima) X(BlendRows) X(BlendPixels) X(SampleCorners) X(MultiplyPanel)
+  X(PoolBox) X(LocateMaxima) X(BlendRows) X(BlendPixels) X(BlendWindows) \
+  X(SampleCorners) X(MultiplyPanel)
 // clang-format on
 
 struct SimdKernels {
+  int lanes;
 #define DETOPS_MEMBER(Name) Name##Fn* Name;
   DETOPS_FOR_EACH_SIMD_KERNEL(DETOPS_MEMBER)
 #undef DETOPS_MEMBER

@@ -34,12 +34,15 @@ DETOPS_INLINE size_t SquaredPart(size_t side) {
 void Transpose(const float* from, size_t from_stride, size_t rows, size_t columns, float* to,
                size_t to_stride) {
   const size_t squared_rows = SquaredPart(rows), squared_columns = SquaredPart(columns);
-  for (size_t r = 0; r < squared_rows; r += kLanes) {
-    const size_t row = Min(r, rows - kLanes);
+  // kBlock rows at a time, so that each cache line of the result is written in one go.
+  for (size_t band = 0; band < squared_rows; band += kBlock) {
     for (size_t c = 0; c < squared_columns; c += kLanes) {
       const size_t column = Min(c, columns - kLanes);
-      TransposeSquare(from + row * from_stride + column, from_stride, to + column * to_stride + row,
-                      to_stride);
+      for (size_t r = band; r < Min(band + kBlock, squared_rows); r += kLanes) {
+        const size_t row = Min(r, rows - kLanes);
+        TransposeSquare(from + row * from_stride + column, from_stride, to + column * to_stride + row,
+                        to_stride);
+      }
     }
   }
   for (size_t column = squared_columns; column < columns; ++column) {

@@ -97,6 +97,13 @@ template <int kTaps>
 DETOPS_INLINE void BlendRowsOf(const float* const* rows, const float* weights, int taps, size_t count,
                                float* out) {
   const int tap_count = kTaps ? kTaps : taps;
+  // Copies, since the compiler must assume that a store changes the originals.
+  const float* near_rows[kTaps + 1];
+  float near_weights[kTaps + 1];
+  if constexpr (kTaps > 0) {
+    DETOPS_UNROLL for (int t = 0; t < kTaps; ++t) near_rows[t] = rows[t], near_weights[t] = weights[t];
+    rows = near_rows, weights = near_weights;
+  }
   const auto blend = [&](size_t i, size_t length) {
     Floats sum = LoadUpTo(rows[0] + i, length) * weights[0];
     for (int t = 1; t < tap_count; ++t)
@@ -105,6 +112,17 @@ DETOPS_INLINE void BlendRowsOf(const float* const* rows, const float* weights, i
   };
   if (count < kLanes) return blend(0, count);
   for (size_t i = 0; i < count; i += kLanes) blend(Min(i, count - kLanes), kLanes);
+}
+
+template <int kTaps>
+DETOPS_INLINE void BlendWindowsOf(const float* row, WindowTaps taps, size_t count, float* out) {
+  for (size_t i = 0; i < count; i += kLanes, taps.lanes += kTaps * kLanes, taps.weights += kTaps * kLanes) {
+    const Floats window = Load(row + *taps.starts++);
+    Floats sum = Pick(window, taps.lanes) * Load(taps.weights);
+    DETOPS_UNROLL for (int t = kLanes; t < kTaps * kLanes; t += kLanes) sum =
+        MultiplyAdd(Pick(window, taps.lanes + t), Load(taps.weights + t), sum);
+    Store(sum, out + Min(i, count - kLanes));
+  }
 }
 
 }  // namespace
@@ -152,6 +170,12 @@ void BlendPixels(const float* pixels, const Tap* taps, int taps_each, size_t cou
   WithTapCount(taps_each, [&](auto known) {
     FoldPixels<Pooling::kWeightedSum, decltype(known)::value>(pixels, taps, taps_each, count, out);
   });
+}
+
+void BlendWindows(const float* row, const WindowTaps& taps, size_t count, float* out) {
+  if (taps.taps_each == 1) return BlendWindowsOf<1>(row, taps, count, out);
+  if (taps.taps_each == 2) return BlendWindowsOf<2>(row, taps, count, out);
+  BlendWindowsOf<4>(row, taps, count, out);
 }
 
 }  // namespace detops::cpu::DETOPS_ISA

@@ -99,6 +99,17 @@ DETOPS_INLINE Floats Shuffle(Floats a, Floats b) {
   return Shuffle<Pattern>(a, b, std::make_integer_sequence<int, kLanes>());
 }
 
+// Lane i of the result is lane `lanes[i]` of `values`.
+DETOPS_INLINE Floats Pick(Floats values, const int32_t* lanes) {
+#if defined(__AVX512F__)
+  return _mm512_maskz_permutexvar_ps(0xffff, _mm512_loadu_si512(lanes), values);
+#elif defined(__AVX2__)
+  return _mm256_permutevar8x32_ps(values, _mm256_loadu_si256(reinterpret_cast<const __m256i*>(lanes)));
+#else
+  return Floats{values[lanes[0]], values[lanes[1]], values[lanes[2]], values[lanes[3]]};
+#endif
+}
+
 // Within each group of lanes, alternates runs from one half of `a` and the same half of `b`.
 template <int kGroup, int kRun, int kHalf>
 struct Zip {
