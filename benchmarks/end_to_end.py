@@ -2,7 +2,8 @@
 
 Each model is a Paddle 2.x inference folder with an input in cases/one.npz, as in the unpacked model zoo. Each
 engine runs in a process of its own, in float32, with its optimisations on. Times are medians in milliseconds,
-from NumPy input to NumPy output.
+from NumPy input to NumPy output. The engines take turns, and each one's best round counts, because a shared
+machine's speed drifts by more than they differ.
 """
 
 import argparse
@@ -66,6 +67,10 @@ def timed(python: str, engine: str, model: Path, scratch: Path, threads: int) ->
         return Timing(1000 * float(np.median(stored["seconds"])), stored["detections"])
 
 
+def best(timings: tuple[Timing | None, ...]) -> Timing | None:
+    return min(filter(None, timings), key=lambda timing: timing.ms, default=None)
+
+
 def cell(peer: Timing | None, ours: Timing) -> str:
     if peer is None:
         return "fails"
@@ -83,20 +88,22 @@ def print_rows(model: Path, scratch: Path, options: argparse.Namespace) -> None:
     files = "--model_filename", "model.pdmodel", "--params_filename", "model.pdiparams"
     converter = Path(options.paddle).with_name("paddle2onnx")
     succeeds(converter, "--model_dir", model, *files, "--save_file", standard, "--opset_version", 16)
-    peers = [
+    engines = [
+        (sys.executable, "onnxruntime", exported),
         (options.paddle, "paddle", model),
         (options.openvino, "openvino", model),
         (sys.executable, "onnxruntime", standard),
     ]
     for threads in options.threads:
-        ours = timed(sys.executable, "onnxruntime", exported, scratch, threads)
+        rounds = [[timed(*engine, scratch, threads) for engine in engines] for _ in range(options.rounds)]
+        ours, *peers = map(best, zip(*rounds, strict=True))
         if ours is None:
             sys.exit(f"our export of {model} does not run")
         op_ms = profile(exported, feeds, threads, runs=1 if ours.ms > 500 else 20).op_ms
         shares = [sum(op_ms[op] for op in ops) / op_ms.total() for ops in (OPS, DENSE_OPS)]
         size = "x".join(map(str, PHOTO if takes_any_size else feeds["image"].shape[2:]))
         cells = [MODELS[model.name], size, threads, f"{ours.ms:.1f}"]
-        cells += [cell(timed(*peer, scratch, threads), ours) for peer in peers]
+        cells += [cell(peer, ours) for peer in peers]
         print("|", " | ".join([*map(str, cells), *(f"{share:.1%}" for share in shares)]), "|", flush=True)
 
 
@@ -107,6 +114,7 @@ def main() -> None:
     parser.add_argument("--paddle", required=True, help="a Python with paddlepaddle 2.6 and paddle2onnx")
     parser.add_argument("--openvino", required=True, help="a Python with openvino")
     parser.add_argument("--threads", type=int, nargs="+", default=[1])
+    parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_intermixed_args()
     engines = "ort-detops | Paddle Inference | OpenVINO | paddle2onnx"
     print(f"| Model | Input | Threads | {engines} | Detection ops | Conv and MatMul |")
