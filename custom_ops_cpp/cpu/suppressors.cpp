@@ -8,9 +8,6 @@
 namespace detops::cpu {
 namespace {
 
-// Up to this many boxes, scanning them all is as fast as tiling them.
-constexpr size_t kUntiled = 512;
-
 // Halves the boxes at their median, across and down in turn, until each part is one tile.
 void SortIntoTiles(Box* boxes, size_t count, bool across) {
   if (count <= kTile) return;
@@ -23,9 +20,9 @@ void SortIntoTiles(Box* boxes, size_t count, bool across) {
   SortIntoTiles(boxes + count / 2, count / 2, !across);
 }
 
-Box BoundsOfTile(const Box* boxes) {
+Box BoundsOf(const Box* boxes, size_t count) {
   Box bounds = boxes[0];
-  for (const Box* box = boxes; box < boxes + kTile; ++box) {
+  for (const Box* box = boxes; box < boxes + count; ++box) {
     // A NaN is apart from nothing.
     if (std::isnan(box->x1 + box->y1 + box->x2 + box->y2)) return {-INFINITY, -INFINITY, INFINITY, INFINITY};
     bounds = {Min(bounds.x1, box->x1), Min(bounds.y1, box->y1), Max(bounds.x2, box->x2),
@@ -61,13 +58,13 @@ void BoxList::Append(const Box& box, float area) {
 
 bool GreedySuppressor::Offer(const Box& box) {
   // Below 0, the threshold also suppresses boxes that are apart.
-  const size_t tiles = rule_.threshold < 0 ? 0 : tile_bounds_.size(), tiled = tiles * kTile;
-  if (tiles > 0 && Simd().AnyTileSuppresses(rule_, box, kept_.blocks(), tile_bounds_.blocks(), tiles))
-    return false;
+  const size_t regions = rule_.threshold < 0 ? 0 : region_bounds_.size(), tiled = regions * kRegion;
+  const TiledBoxes tiles{kept_.blocks(), tile_bounds_.blocks(), region_bounds_.blocks(), regions};
+  if (regions > 0 && Simd().AnyTileSuppresses(rule_, box, tiles)) return false;
   if (Simd().AnySuppresses(rule_, box, kept_.blocks() + tiled / kBlock, kept_.size() - tiled)) return false;
   kept_.Append(box, rule_.AreaOf(box));
   rule_.Shrink(eta_);
-  if (kept_.size() % kUntiled == 0) TileNewest();
+  if (kept_.size() % kRegion == 0) TileNewest();
   return true;
 }
 
@@ -79,7 +76,9 @@ void GreedySuppressor::TileNewest() {
   SortIntoTiles(boxes.data(), count, true);
   for (size_t i = 0; i < count; ++i) kept_.Set(first + i, boxes[i], rule_.AreaOf(boxes[i]));
   tile_bounds_.Resize(first / kTile);
-  for (size_t i = 0; i < count; i += kTile) tile_bounds_.Append(BoundsOfTile(&boxes[i]), 0);
+  for (size_t i = 0; i < count; i += kTile) tile_bounds_.Append(BoundsOf(&boxes[i], kTile), 0);
+  region_bounds_.Resize(first / kRegion);
+  for (size_t i = 0; i < count; i += kRegion) region_bounds_.Append(BoundsOf(&boxes[i], kRegion), 0);
 }
 
 bool PolygonSuppressor::Offer(const float* points) {

@@ -22,8 +22,8 @@ class BoxList {
   size_t size_ = 0;
 };
 
-// Once many boxes are kept, they are grouped into tiles of neighbours, and a candidate meets only the tiles
-// that it touches. Time then grows with the crowding, not with the square of the count.
+// Once many boxes are kept, they are grouped into regions of tiles of neighbours, and a candidate meets only
+// those that it touches. Time then grows with the crowding, not with the square of the count.
 class GreedySuppressor {
  public:
   GreedySuppressor(const OverlapRule& rule, float eta) : rule_(rule), eta_(eta) {}
@@ -36,7 +36,7 @@ class GreedySuppressor {
 
   OverlapRule rule_;
   float eta_;
-  BoxList kept_, tile_bounds_;
+  BoxList kept_, tile_bounds_, region_bounds_;
 };
 
 class PolygonSuppressor {

@@ -56,14 +56,17 @@ using DecodeYoloFn = void(const YoloDecoder& decoder, const YoloCells& cells, si
 struct alignas(64) BoxBlock {
   float x1[kBlock], y1[kBlock], x2[kBlock], y2[kBlock], area[kBlock];
 };
-// Boxes under one bounding box.
-constexpr int kTile = 2 * kBlock;
+// Boxes under one bounding box, and those under a bounding box of kBlock such tiles.
+constexpr int kTile = 2 * kBlock, kRegion = kBlock * kTile;
+struct TiledBoxes {
+  const BoxBlock *boxes, *tile_bounds, *region_bounds;
+  size_t regions;
+};
 
 // Writes the positions of the values that reach `least`, and returns how many there are.
 using FindAtLeastFn = size_t(const float* values, size_t count, float least, uint32_t* positions);
 using AnySuppressesFn = bool(const OverlapRule& rule, const Box& box, const BoxBlock* kept, size_t count);
-using AnyTileSuppressesFn = bool(const OverlapRule& rule, const Box& box, const BoxBlock* kept,
-                                 const BoxBlock* bounds, size_t tiles);
+using AnyTileSuppressesFn = bool(const OverlapRule& rule, const Box& box, const TiledBoxes& kept);
 
 struct MatrixRule {
   float offset, sigma;

@@ -14,6 +14,18 @@ DETOPS_INLINE Floats AreasAt(const BoxBlock* blocks, size_t first) {
   return Load(blocks[first / kBlock].area + first % kBlock);
 }
 
+// Whether `test(i)` holds for any of the `count` bounds that the box touches.
+template <class Test>
+DETOPS_INLINE bool AnyNear(const BoxOf<Floats>& box, const BoxBlock* bounds, size_t count, const Test& test) {
+  for (size_t i = 0; i < count; i += kLanes) {
+    for (uint32_t near = BitsOf(~Apart(box, BoxesAt(bounds, i))) & FirstBits(count - i); near;
+         near &= near - 1) {
+      if (test(i + __builtin_ctz(near))) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 size_t FindAtLeast(const float* values, size_t count, float least, uint32_t* positions) {
@@ -40,16 +52,13 @@ bool AnySuppresses(const OverlapRule& rule, const Box& box, const BoxBlock* kept
   return false;
 }
 
-bool AnyTileSuppresses(const OverlapRule& rule, const Box& box, const BoxBlock* kept, const BoxBlock* bounds,
-                       size_t tiles) {
+bool AnyTileSuppresses(const OverlapRule& rule, const Box& box, const TiledBoxes& kept) {
   const BoxOf<Floats> boxes = SplatBox(box);
-  for (size_t i = 0; i < tiles; i += kLanes) {
-    for (uint32_t near = BitsOf(~Apart(boxes, BoxesAt(bounds, i))) & FirstBits(tiles - i); near;
-         near &= near - 1) {
-      if (AnySuppresses(rule, box, kept + (i + __builtin_ctz(near)) * (kTile / kBlock), kTile)) return true;
-    }
-  }
-  return false;
+  return AnyNear(boxes, kept.region_bounds, kept.regions, [&](size_t region) {
+    return AnyNear(boxes, kept.tile_bounds + region, kBlock, [&](size_t tile) {
+      return AnySuppresses(rule, box, kept.boxes + (region * kRegion + tile * kTile) / kBlock, kTile);
+    });
+  });
 }
 
 MatrixResult DecayByBetter(const MatrixRule& rule, const Box& box, const BoxBlock* better,
