@@ -17,7 +17,7 @@ from ort_detops.graph import Graph, Operand, Value
 
 from .errors import UnsupportedError
 from .folding import FOLDS, PARTIAL_FOLDS, Array
-from .limits import MAX_RANK, Effort
+from .limits import MAX_RANK, MAX_SIZE, Effort
 from .program import Variable
 
 Dim: TypeAlias = int | str | None
@@ -70,6 +70,8 @@ def with_dims(value: Value, found: Sequence[Dim]) -> Value:
     """Fill in what ONNX's shape inference left open."""
     if len(found) > MAX_RANK:
         raise ValueError(f"the rank {len(found)} is past the limit of {MAX_RANK}")
+    if any(isinstance(size, int) and size > MAX_SIZE for size in found):
+        raise ValueError("it makes a size that needs more than 64 bits")
     known = [None] * len(found) if value.shape is None else dims(value)
     value.shape = ir.Shape([new if old is None else old for old, new in zip(known, found, strict=True)])
     return value
@@ -297,6 +299,8 @@ class Builder(Graph):
 
     def merge_axes(self, x: Value, start: int, end: int) -> Value:
         """Flatten the axes from `start` up to but excluding `end` into one."""
+        if not 0 <= start <= end <= rank(x):
+            raise ValueError(f"axes {start} to {end} are out of range for rank {rank(x)}")
         if end - start == 1:
             return x
         old = dims(x)

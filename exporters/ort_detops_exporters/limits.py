@@ -6,6 +6,7 @@ MAX_GRAPH_BYTES = 256 << 20
 MAX_OPS = 200_000
 MAX_NESTING = 16
 MAX_RANK = 9  # Paddle's own.
+MAX_SIZE = 2**63 - 1  # Of an axis. ONNX's own.
 STEPS_PER_OP = 200
 SPARE_STEPS = 20_000
 

@@ -8,6 +8,7 @@ Half of a graph's cases change its bytes, and half its fields, which reaches the
 import itertools
 import json
 import random
+import resource
 import sys
 import tempfile
 import time
@@ -29,6 +30,7 @@ READERS = ("protobuf", "json", "weights")
 NUMBERS = (0, 1, -1, 2, 3, 4, 5, 7, 9, 64, -7, 10**5, 2**31 - 1, -(2**31))
 ODDITIES = (None, "", "\ud800", [], {}, 1e308, float("nan"), 2**64, 10**400, True, [[0]], 0.5)
 SLOW_SECONDS = 5
+MOST_BYTES = 2 << 30
 
 
 def damage_bytes(data, rng):
@@ -54,7 +56,8 @@ def places(tree):
 def damage_tree(tree, rng, oddities):
     """Change a number, drop or repeat an item, or put in the like of it from elsewhere."""
     for _ in range(rng.choice([1, 1, 2, 4])):
-        everywhere = list(places(tree))
+        if not (everywhere := list(places(tree))):
+            break
         parent, key = rng.choice(everywhere)
         old, how = parent[key], rng.random()
         if how < 0.15:
@@ -124,6 +127,7 @@ def try_case(reader, seed):
 
 
 def main(reader, seconds, first_seed=0):
+    resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
     endings, end = Counter(), time.monotonic() + float(seconds)
     for seed in itertools.takewhile(lambda _: time.monotonic() < end, itertools.count(int(first_seed))):
         start = time.process_time()
@@ -131,7 +135,7 @@ def main(reader, seconds, first_seed=0):
             endings[try_case(reader, seed)] += 1
         except Exception:
             endings["finding"] += 1
-            print(f"{reader} {seed}: {traceback.format_exc(-2)}", flush=True)
+            print(f"{reader} {seed}: {traceback.format_exc(-4, chain=False)}", flush=True)
         if time.process_time() - start > SLOW_SECONDS:
             endings["finding"] += 1
             print(f"{reader} {seed}: took {time.process_time() - start:.0f} s", flush=True)

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 
+from exporters.fuzz_readers import READERS, try_case
 from exporters.paddle_files import op, op_cases, tensor_record, write_model
 from ort_detops_exporters import ModelFileError, export_paddle
 from ort_detops_exporters.limits import MAX_GRAPH_BYTES, MAX_NESTING, MAX_OPS
@@ -134,8 +135,32 @@ def test_other_json(tmp_path, text, message):
         ([op("transpose2", {"X": "x"}, {"Out": "y"})], ["y"], "lacks the attribute perm"),
         ([op("softmax", {"X": "x"}, {"Out": "y"}, axis=5)], ["y"], "axis 5 is out of range"),
         ([op("softmax", {"X": "x"}, {"Out": "y"}, axis="last")], ["y"], "attribute axis is 'last'"),
+        ([op("flatten2", {"X": "x"}, {"Out": "y"}, axis=2**31 - 1)], ["y"], "out of range for rank 1"),
+        ([op("mul", {"X": "x", "Y": "x"}, {"Out": "y"}, y_num_col_dims=2**31 - 1)], ["y"], "out of range"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_graphs_that_make_no_sense(tmp_path, ops, fetches, message):
     assert message in refusal(write_model(tmp_path, ops, {"x": [6]}, fetches))
+
+
+@pytest.mark.parametrize("axis", [-(2**31), -2, 3, 2**31 - 1])
+def test_broadcasting_from_an_axis_that_is_not_there(tmp_path, axis):
+    add = op("elementwise_add", {"X": "x", "Y": "bias"}, {"Out": "y"}, axis=axis)
+    write_model(tmp_path, [add], {"x": [-1, 6]}, ["y"], {"bias": BIAS})
+    assert f"axis {axis} is out of range for rank 2" in refusal(tmp_path)
+
+
+def test_a_size_past_64_bits(tmp_path):
+    _, graph, _, _ = op_cases("3.3")["early_return"]
+    document = json.loads(graph)
+    (block,) = document["program"]["regions"][0]["blocks"]
+    feed = next(each for each in block["ops"] if each["#"] == "1.data")
+    feed["O"][0]["TT"]["D"][1][-1] = 2**64
+    (tmp_path / "model.json").write_text(json.dumps(document))
+    assert "declares a size that needs more than 64 bits" in refusal(tmp_path)
+
+
+@pytest.mark.parametrize("reader", READERS)
+def test_random_damage_is_exported_or_refused(reader):
+    assert {try_case(reader, seed) for seed in range(200)} >= {"exported", "ModelFileError"}

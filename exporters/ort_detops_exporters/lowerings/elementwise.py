@@ -29,6 +29,8 @@ def _align(g: Builder, x: Value, y: Value, axis: int) -> list[Value]:
         return [x, y]
     if rank(x) < rank(y):
         return _align(g, y, x, axis)[::-1]
+    if not 0 <= axis <= rank(x):
+        raise ValueError(f"axis {axis} is out of range for rank {rank(x)}")
     missing = rank(x) - rank(y) - axis
     if missing < 0:  # Paddle drops trailing ones.
         return [x, g.squeeze(y, *range(rank(y) + missing, rank(y)))]

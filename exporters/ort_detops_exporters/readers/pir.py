@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import ModelFileError
-from ..limits import MAX_NESTING, MAX_OPS
+from ..limits import MAX_NESTING, MAX_OPS, MAX_SIZE
 from ..program import DTYPES, IF, WHILE, Op, Program, Variable, copy_op
 
 _DIALECTS = {"0": "builtin", "1": "pd_op", "2": "cf"}
@@ -177,6 +177,8 @@ def _variable(declared: Any) -> Variable:
     dtype: np.dtype[Any] | None = DTYPES.get(_TYPE_NAMES.get(element["#"].removeprefix("0.t_"), -1))
     if declared["#"] != "0.t_dtensor":
         return Variable(dtype, is_array=True)
+    if any(size > MAX_SIZE for size in sizes):
+        raise ModelFileError("it declares a size that needs more than 64 bits")
     return Variable(dtype, tuple(None if size < 0 else int(size) for size in sizes), has_lod=bool(rest[1]))
 
 
