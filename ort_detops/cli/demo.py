@@ -4,9 +4,8 @@ import time
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from ort_detops.cli import terminal
+from ort_detops.cli.options import output_file
 from ort_detops.cli.outputs import check_outputs
 from ort_detops.cli.run import show_records
 from ort_detops.errors import DetopsError
@@ -14,7 +13,7 @@ from ort_detops.files import installed_path, replacing
 
 
 def demo(
-    output: Annotated[Path, typer.Option("--output", "-o", help="Where to save the picture.")] = Path(
+    output: Annotated[Path, output_file("Where to save the picture.", "--output", "-o")] = Path(
         "ort-detops-demo.jpg"
     ),
 ) -> None:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from ort_detops.cli import terminal
+from ort_detops.cli.options import output_file
 from ort_detops.cli.outputs import check_outputs
 
 PADDLE_PATH_HELP = "A Paddle inference model: its folder, that folder's parent, its graph file or its prefix."
@@ -23,7 +24,7 @@ def _serving(text: str, *names: str) -> Any:
 
 def export(
     path: Annotated[Path, typer.Argument(help=PADDLE_PATH_HELP)],
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="The ONNX file to write.")] = None,
+    output: Annotated[Path | None, output_file("The ONNX file to write.", "--output", "-o")] = None,
     preprocess: Annotated[
         bool, _serving("Put the pre-processing inside: the model takes uint8 pixels.", "--preprocess")
     ] = False,

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from ort_detops.cli import terminal
+from ort_detops.cli.options import output_file
 from ort_detops.cli.outputs import check_outputs
 from ort_detops.errors import DetopsError
 
@@ -33,7 +34,7 @@ def _for_nms(text: str, *names: str, **settings: Any) -> Any:
 
 def optimize(
     model: Annotated[Path, typer.Argument(help="An .onnx file from any exporter.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The ONNX file to write.")],
+    output: Annotated[Path, output_file("The ONNX file to write.", "--output", "-o")],
     input_file: Annotated[
         Path | None,
         _for_check("An .npz with an array for each input, or an .npy. Default: generated.", "--input"),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -12,6 +12,16 @@ from ort_detops.session import Device
 ModelArgument = Annotated[Path, typer.Argument(help="An exported .onnx file.")]
 DeviceOption = Annotated[Device, typer.Option(help="Where the model runs.")]
 ThreadsOption = Annotated[int | None, typer.Option(min=1, help="CPU threads. Default: one a core.")]
+
+
+def output_file(text: str, *names: str) -> Any:
+    return typer.Option(*names, help=text, parser=_file_path, metavar="FILE")
+
+
+def _file_path(typed: str | Path) -> Path:
+    if str(typed).endswith("/"):  # Path drops the slash, and a file would take the folder's name.
+        raise DetopsError(f"{typed} names a folder; add the name of the file to write")
+    return Path(typed)
 
 
 def photo_files(paths: Sequence[Path]) -> list[Path]:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ort_detops.cli import terminal
-from ort_detops.cli.options import DeviceOption, ModelArgument, ThreadsOption, photo_files
+from ort_detops.cli.options import DeviceOption, ModelArgument, ThreadsOption, output_file, photo_files
 from ort_detops.cli.outputs import STDOUT, check_outputs, check_report, first_bytes, write_text
 from ort_detops.errors import DetopsError
 
@@ -28,12 +28,12 @@ def run(
     model: ModelArgument,
     photos: Annotated[list[Path], typer.Argument(help="Photos, or folders of them.")],
     json_path: Annotated[
-        Path | None, typer.Option("--json", help="Write the detections to this file; - is standard output.")
+        Path | None, output_file("Write the detections to this file; - is standard output.", "--json")
     ] = None,
     pictures: Annotated[
         Path | None, typer.Option("--pictures", "-o", help="Draw the detections, into this folder.")
     ] = None,
-    coco: Annotated[Path | None, typer.Option(help="Write COCO results to this file.")] = None,
+    coco: Annotated[Path | None, output_file("Write COCO results to this file.")] = None,
     annotations: Annotated[
         Path | None, typer.Option(help="Take --coco's image and category ids from this COCO annotation file.")
     ] = None,
@@ -44,7 +44,7 @@ def run(
         ),
     ] = None,
     font: Annotated[Path | None, typer.Option(help="A font file, to draw labels that are not ASCII.")] = None,
-    parquet: Annotated[Path | None, typer.Option(help="Write the detections and errors as Parquet.")] = None,
+    parquet: Annotated[Path | None, output_file("Write the detections and errors as Parquet.")] = None,
     ray: Annotated[
         bool, typer.Option("--ray", help=f"Spread the photos over Ray. Default output: {_DEFAULT_PARQUET}.")
     ] = False,

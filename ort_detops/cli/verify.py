@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ort_detops.cli import terminal
-from ort_detops.cli.options import DeviceOption, ModelArgument, ThreadsOption, photo_files
+from ort_detops.cli.options import DeviceOption, ModelArgument, ThreadsOption, output_file, photo_files
 from ort_detops.cli.outputs import STDOUT, check_outputs, check_report, write_text
 from ort_detops.errors import DetopsError
 from ort_detops.files import replacing
@@ -40,9 +40,9 @@ def verify(
     ] = None,
     recording: Annotated[Path | None, typer.Option(help="Compare with what --record saved.")] = None,
     json_path: Annotated[
-        Path | None, typer.Option("--json", help="Write the report to this file; - is standard output.")
+        Path | None, output_file("Write the report to this file; - is standard output.", "--json")
     ] = None,
-    junit: Annotated[Path | None, typer.Option(help="Write the report as JUnit XML.")] = None,
+    junit: Annotated[Path | None, output_file("Write the report as JUnit XML.")] = None,
     score_tolerance: Annotated[float, _tolerance("For each score.")] = 1e-3,
     pixel_tolerance: Annotated[float, _tolerance("For each coordinate of a box.")] = 0.1,
     value_tolerance: Annotated[float, _tolerance("For other outputs: absolute, plus relative.")] = 2e-3,

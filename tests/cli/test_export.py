@@ -60,6 +60,7 @@ def test_unknown_preprocessing_is_never_guessed(cli):
         ("paddle -o paddle/model.pdiparams", "overwrite the input"),
         ("paddle -o paddle", "it is a folder"),
         ("paddle -o model.onnx --size 640x480", "--size takes one number, or 2"),
+        ("paddle -o new/", "new/ names a folder"),
         ("paddle -o -", "can't go to standard output"),
         ("paddle -o model.onnx --size 64", "the model takes only (128, 192)"),
         ("paddle -o model.onnx --size 0", "greater than or equal to 1"),
