@@ -19,7 +19,8 @@ _CONVOLUTIONS = {"Conv": (1, 2), "ConvTranspose": (1, 2), "DeformableConv": (2, 
 def absorb_affine_steps(g: Builder) -> None:
     """The graph must have no dead nodes, since they would count as readers."""
     for node in [each for each in g.body.all_nodes() if each.op_type in _CONVOLUTIONS]:
-        _absorb(g, node)
+        with np.errstate(all="ignore"):  # Weights may be NaN, and variances negative.
+            _absorb(g, node)
 
 
 def _absorb(g: Builder, node: ir.Node) -> None:
@@ -70,17 +71,16 @@ def _affine_step(node: ir.Node, x: Value, channels: int) -> tuple[Array, Array] 
         or (node.inputs[0] is not x and node.op_type not in ("Add", "Mul"))
     ):
         return None
-    with np.errstate(all="ignore"):
-        if node.op_type == "BatchNormalization" and all(each.shape == (channels,) for each in arrays):
-            gain, bias, mean, variance = arrays
-            scale = gain / np.sqrt(variance + node.attributes.get_float("epsilon", 1e-5))
-            step = scale, bias - mean * scale
-        elif node.op_type in ("Add", "Sub", "Mul", "Div") and _is_per_channel(arrays[0], channels):
-            operand, one, zero = arrays[0].ravel(), np.ones(1), np.zeros(1)
-            steps = {"Add": (one, operand), "Sub": (one, -operand), "Mul": (operand, zero)}
-            step = steps.get(node.op_type, (1 / operand, zero))
-        else:
-            return None
+    if node.op_type == "BatchNormalization" and all(each.shape == (channels,) for each in arrays):
+        gain, bias, mean, variance = arrays
+        scale = gain / np.sqrt(variance + node.attributes.get_float("epsilon", 1e-5))
+        step = scale, bias - mean * scale
+    elif node.op_type in ("Add", "Sub", "Mul", "Div") and _is_per_channel(arrays[0], channels):
+        operand, one, zero = arrays[0].ravel(), np.ones(1), np.zeros(1)
+        steps = {"Add": (one, operand), "Sub": (one, -operand), "Mul": (operand, zero)}
+        step = steps.get(node.op_type, (1 / operand, zero))
+    else:
+        return None
     return step if all(np.isfinite(each).all() for each in step) else None
 
 

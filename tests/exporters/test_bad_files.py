@@ -164,3 +164,11 @@ def test_a_size_past_64_bits(tmp_path):
 @pytest.mark.parametrize("reader", READERS)
 def test_random_damage_is_exported_or_refused(reader):
     assert {try_case(reader, seed) for seed in range(200)} >= {"exported", "ModelFileError"}
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_signalling_nan_among_the_weights(tmp_path):
+    weights = {"filter": np.ones((1, 1, 1, 1), np.float32), "bias": np.uint32([0x7F800001]).view(np.float32)}
+    convolve = op("conv2d", {"Input": "x", "Filter": "filter"}, {"Output": "x"})
+    model = export_paddle(write_model(tmp_path, [convolve, ADD], {"x": [1, 1, 2, 2]}, ["y"], weights))
+    assert [node.op_type for node in model.graph.node][:2] == ["Conv", "Add"]
