@@ -117,12 +117,14 @@ def print_table(columns: dict[str, Column], names: list[str], threads: int) -> N
     print("|---|" + "--:|" * (len(columns) + len(all_gains)))
     for name in names:
         times = [cell(column.get(name)) for column in columns.values()]
-        print(f"| `{name}` |", *(f"{each} |" for each in times), end="")
-        print("".join(f" **{gain[name]:.1f}** |" for gain in all_gains.values()))
+        print_row(f"`{name}`", times, [gain[name] for gain in all_gains.values()])
     if headline := [name for name in HEADLINE if name in names]:
         means = [statistics.geometric_mean(gain[name] for name in headline) for gain in all_gains.values()]
-        print(f"| Geometric mean of the first {len(headline)} |{' |' * len(columns)}", end="")
-        print("".join(f" **{mean:.1f}** |" for mean in means))
+        print_row(f"Geometric mean of the first {len(headline)}", [""] * len(columns), means)
+
+
+def print_row(label: str, times: list[str], ratios: list[float]) -> None:
+    print("|", " | ".join([label, *times, *(f"**{ratio:.1f}**" for ratio in ratios)]), "|")
 
 
 def main() -> None:

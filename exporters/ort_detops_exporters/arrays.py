@@ -25,6 +25,10 @@ class TensorType:
         """Paddle 2.0 to 2.4 give one float64 number to a variable that has no value yet."""
         return self.dtype == np.float64 and set(self.dims) <= {1}
 
+    def zeros(self, g: Builder) -> Value:
+        """A tensor of this type, empty along each axis whose size is not known."""
+        return g.expand(g.constant(0, self.dtype), [dim if isinstance(dim, int) else 0 for dim in self.dims])
+
     def common(self, other: "TensorType") -> "TensorType":
         """What holds for a tensor that has one of two types.
 
@@ -59,7 +63,7 @@ def conform(g: Builder, value: Value, to: TensorType) -> Value:
         return g.expand(g.scalar(value, to.dtype), [dim if isinstance(dim, int) else 1 for dim in to.dims])
     value, have = g.cast(value, to.dtype), len(dims(value))
     if 0 in dims(value) and have != len(to.dims):
-        return g.expand(g.constant(0, to.dtype), [dim if isinstance(dim, int) else 0 for dim in to.dims])
+        return to.zeros(g)
     return g.squeeze(g.unsqueeze(value, *range(have, len(to.dims))), *range(len(to.dims), have))
 
 

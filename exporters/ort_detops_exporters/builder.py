@@ -21,7 +21,7 @@ from .limits import MAX_RANK, MAX_SIZE, Effort
 from .program import Variable
 
 Dim: TypeAlias = int | str | None
-END = 2**63 - 1
+END = MAX_SIZE
 
 SMALL = 64  # Elements. Equal constants up to this size are one value.
 _FOLD_GROWTH = 1 << 18  # Elements. A fold may make a constant this large from smaller ones.

@@ -56,8 +56,7 @@ class _Passed:
         if isinstance(content, Value):
             return conform(g, content, self.tensor)
         # It has no value on this path, so Paddle could not read it either.
-        shape = [dim if isinstance(dim, int) else 0 for dim in self.tensor.dims]
-        return g.expand(g.constant(0, self.tensor.dtype), shape)
+        return self.tensor.zeros(g)
 
     def receive(self, value: Value) -> Content:
         value.type = ir.TensorType(ir.DataType.from_numpy(self.tensor.dtype))

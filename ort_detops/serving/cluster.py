@@ -13,6 +13,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from ort_detops.errors import DetopsError
 from ort_detops.photos import Detector
@@ -117,10 +118,5 @@ def private_ray_environment() -> Iterator[None]:
             "RAY_raylet_start_wait_time_s": "300",  # A busy machine misses the default.
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On every system, this is what selects loopback.
         }
-        before = dict(os.environ)
-        os.environ.update(settings)
-        try:
+        with patch.dict(os.environ, settings):
             yield
-        finally:
-            os.environ.clear()
-            os.environ.update(before)

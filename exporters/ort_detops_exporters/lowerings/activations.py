@@ -55,7 +55,6 @@ _unary("log2", lambda g, x: g.op("Div", g.op("Log", x), math.log(2)))
 _unary("log10", lambda g, x: g.op("Div", g.op("Log", x), math.log(10)))
 _unary("log1p", lambda g, x: g.op("Log", g.op("Add", x, 1)))
 _unary("expm1", lambda g, x: g.op("Sub", g.op("Exp", x), 1))
-_unary("silu", lambda g, x: g.op("Mul", x, g.op("Sigmoid", x)))
 _unary("logsigmoid", lambda g, x: g.op("Neg", g.op("Softplus", g.op("Neg", x))))
 _unary("tanh_shrink", lambda g, x: g.op("Sub", x, g.op("Tanh", x)))
 _unary("isnan_v2", _is_nan, pir="isnan")
@@ -130,6 +129,9 @@ def hard_swish(
 @lowers("swish", "X -> Out", pir="swish")
 def swish(g: Builder, x: Value, *, beta: float = 1.0) -> Value:
     return g.op("Mul", x, g.op("Sigmoid", x if beta == 1 else g.op("Mul", x, beta)))
+
+
+_unary("silu", swish)
 
 
 @lowers("softplus", "X -> Out", pir="softplus")
