@@ -2,7 +2,7 @@
 
 from .errors import ModelFileError, UnsupportedError
 from .export import export_paddle
-from .rewrites.optimize import YoloNms, optimize_onnx
+from .optimize import YoloNms, optimize_onnx
 from .saving import save_model
 from .summary import ModelSummary, TensorSummary, inspect_paddle
 

@@ -17,7 +17,7 @@ from ort_detops.cli.outputs import check_outputs
 from ort_detops.errors import DetopsError
 
 if TYPE_CHECKING:
-    from ort_detops_exporters.rewrites.optimize import Optimization
+    from ort_detops_exporters.optimize import Optimization
 
 _NODES_SHOWN = 3
 

@@ -18,9 +18,9 @@ from ort_detops.compatibility import all_nodes
 from ort_detops.domain import DOMAIN
 from ort_detops.graph import Graph
 
-from ...errors import ModelFileError
-from ...finishing import initializers
-from .. import STANDARD_OPS
+from ..errors import ModelFileError
+from ..finishing import initializers
+from ..rewrites import STANDARD_OPS
 
 _EXTERNAL_FROM = 1024  # Bytes. Smaller tensors may be shapes, which must stay in the graph.
 

@@ -11,7 +11,7 @@ from ort_detops.errors import DetopsError
 from ort_detops.running import RunError
 from ort_detops.session import Device, import_runtime, open_session
 
-from ...folding import Array
+from ..folding import Array
 
 _TIMING_SECONDS = 0.5
 _MOST_RUNS = 20

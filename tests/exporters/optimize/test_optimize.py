@@ -4,8 +4,8 @@ import pytest
 
 from ort_detops import DetopsError
 from ort_detops_exporters import ModelFileError, optimize_onnx
+from ort_detops_exporters.optimize import optimizing
 from ort_detops_exporters.rewrites.matching import operand
-from ort_detops_exporters.rewrites.optimize import optimizing
 from ort_detops_exporters.rewrites.rule import rule
 from support.rewriting import assert_same_answers, our_ops, parse, random_boxes
 

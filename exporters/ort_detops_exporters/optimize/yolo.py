@@ -11,10 +11,10 @@ import yaml
 from ort_detops import numpy_ops, ops
 from ort_detops.graph import Graph, Value
 
-from ...errors import UnsupportedError
-from ...folding import Array
-from ..matching import kind, rank
-from ..rule import Outcome
+from ..errors import UnsupportedError
+from ..folding import Array
+from ..rewrites.matching import kind, rank
+from ..rewrites.rule import Outcome
 
 _ROWS, _COUNTS = "detections", "detections.counts"
 _SUPPRESSORS = {

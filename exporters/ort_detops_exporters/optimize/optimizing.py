@@ -15,10 +15,10 @@ from ort_detops.running import RunError
 from ort_detops.session import Device
 from ort_detops.verify import Comparison, compare
 
-from ...folding import Array
-from .. import FUSIONS, STANDARD_OPS
-from ..matching import kind
-from ..rule import Outcome, apply
+from ..folding import Array
+from ..rewrites import FUSIONS, STANDARD_OPS
+from ..rewrites.matching import kind
+from ..rewrites.rule import Outcome, apply
 from . import onnx_files
 from .feeds import make_feeds
 from .trial import try_model

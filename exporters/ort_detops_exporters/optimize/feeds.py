@@ -7,7 +7,7 @@ import onnx_ir as ir
 
 from ort_detops.errors import DetopsError
 
-from ...folding import Array
+from ..folding import Array
 
 _SIDE = 640  # A multiple of every common stride.
 _ROWS = 16
