@@ -33,7 +33,7 @@ DENSE_OPS = ("Conv", "ConvTranspose", "FusedConv", "FusedGemm", "FusedMatMul", "
 ROUNDING = Tolerance(unmatched=0.03)  # In the convolutions, it may flip a box that sits on a threshold.
 
 
-class Timing(NamedTuple):
+class ModelTiming(NamedTuple):
     ms: float
     detections: np.ndarray
 
@@ -58,20 +58,20 @@ def succeeds(*command: object) -> bool:
     return done.returncode == 0
 
 
-def timed(python: str, engine: str, model: Path, scratch: Path, threads: int) -> Timing | None:
+def timed(python: str, engine: str, model: Path, scratch: Path, threads: int) -> ModelTiming | None:
     script, result = Path(__file__).with_name("detector_engines.py"), scratch / "result.npz"
     arguments = engine, model, scratch / "feeds.npz", result, threads, SECONDS
     if not model.exists() or not succeeds(python, script, *arguments):
         return None
     with np.load(result) as stored:
-        return Timing(1000 * float(np.median(stored["seconds"])), stored["detections"])
+        return ModelTiming(1000 * float(np.median(stored["seconds"])), stored["detections"])
 
 
-def best(timings: tuple[Timing | None, ...]) -> Timing | None:
+def best(timings: tuple[ModelTiming | None, ...]) -> ModelTiming | None:
     return min(filter(None, timings), key=lambda timing: timing.ms, default=None)
 
 
-def cell(peer: Timing | None, ours: Timing) -> str:
+def cell(peer: ModelTiming | None, ours: ModelTiming) -> str:
     if peer is None:
         return "fails"
     doubt = "" if compare(ours.detections, peer.detections, ROUNDING) else ", other answers"

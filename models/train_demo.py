@@ -29,7 +29,7 @@ def conv(inputs, outputs, stride=1, kernel=3):
     return nn.Sequential(convolution, nn.BatchNorm2D(outputs), nn.ReLU())
 
 
-class Network(nn.Layer):
+class DemoNetwork(nn.Layer):
     """One prior per cell of a stride-8 grid; a stride-16 branch sees enough of the large objects."""
 
     def __init__(self):
@@ -90,7 +90,7 @@ def train():
     rng = np.random.default_rng(0)
     pixels, classes, boxes = map(np.stack, zip(*map(example, TRAINING_SEEDS), strict=True))
     centres = paddle.to_tensor(cell_centres(), "float32")
-    network = Network()
+    network = DemoNetwork()
     rate = paddle.optimizer.lr.OneCycleLR(6e-3, STEPS, end_learning_rate=1e-5, phase_pct=0.1)
     optimizer = paddle.optimizer.AdamW(rate, parameters=network.parameters(), weight_decay=0.02)
     for step in range(STEPS):
@@ -123,7 +123,7 @@ def multiclass_nms(boxes, scores):
     return outputs["Out"], outputs["NmsRoisNum"]
 
 
-class Detector(nn.Layer):
+class DemoDetector(nn.Layer):
     """The network with PaddleDetection's feeds and fetches: boxes come out in the photo's pixels."""
 
     def __init__(self, network):
@@ -140,7 +140,7 @@ class Detector(nn.Layer):
 
 
 def save(network, folder):
-    detector = Detector(network)
+    detector = DemoDetector(network)
     detector.eval()
     shapes = {"image": [None, 3, HEIGHT, WIDTH], "im_shape": [None, 2], "scale_factor": [None, 2]}
     feeds = [paddle.static.InputSpec(shape, "float32", name) for name, shape in shapes.items()]

@@ -11,8 +11,8 @@ import onnx_ir as ir
 from numpy.typing import NDArray
 
 from ort_detops.domain import DOMAIN, OPS
-from ort_detops.domain.checking import Call, TensorType, checked_attrs
-from ort_detops.domain.declaration import FLOAT, INDEX, Attr, Input, Op
+from ort_detops.domain.checking import CheckedCall, TensorInfo, checked_attrs
+from ort_detops.domain.declaration import FLOAT, INDEX, Attr, Input, OpDeclaration
 from ort_detops.errors import BuildError, InputError
 from ort_detops.graph import Graph, as_numbers
 from ort_detops.session import import_runtime, open_session
@@ -27,7 +27,7 @@ def add_node(g: Graph, op_name: str, operands: Mapping[str, Any], attrs: Mapping
     """Add a checked node. Returns a value, or a list of them, for each declared output."""
     op = OPS[op_name]
     operands, attrs = _tensors(g, op, operands), checked_attrs(op, attrs)
-    types = Call(op, _map_inputs(op, operands, lambda _, x: _type_of(x)), attrs).outputs(g.unique_name)
+    types = CheckedCall(op, _map_inputs(op, operands, lambda _, x: _type_of(x)), attrs).outputs(g.unique_name)
     values = _values(g, op, operands)
     # Defaults are left out, so that a file needs a newer library only if it uses something newer.
     attributes = {a.name: _as_attribute(a, attrs[a.name]) for a in op.attrs if attrs[a.name] != a.default}
@@ -44,9 +44,9 @@ def checked_values(g: Graph, /, **inputs: tuple[Any, Input]) -> list[Any]:
     """Operands as values, checked against each other as an op's inputs are. Errors name no op."""
     for name, (_, spec) in inputs.items():
         spec.name = name
-    op = Op("", "", "", [spec for _, spec in inputs.values()], [], [], [], [], None, None)
+    op = OpDeclaration("", "", "", [spec for _, spec in inputs.values()], [], [], [], [], None, None)
     operands = _tensors(g, op, {name: operand for name, (operand, _) in inputs.items()})
-    Call(op, _map_inputs(op, operands, lambda _, x: _type_of(x)), {})
+    CheckedCall(op, _map_inputs(op, operands, lambda _, x: _type_of(x)), {})
     return list(_values(g, op, operands).values())
 
 
@@ -55,12 +55,13 @@ def run_kernel(op_name: str, operands: Mapping[str, Any], attrs: Mapping[str, An
     op = OPS[op_name]
     arrays = _map_inputs(op, operands, lambda spec, x: _as_array(op, spec, x))
     attrs = checked_attrs(op, attrs)
-    types = _map_inputs(op, arrays, lambda _, x: TensorType(x.dtype.name, (None,) * x.ndim))
+    types = _map_inputs(op, arrays, lambda _, x: TensorInfo(x.dtype.name, (None,) * x.ndim))
     signature = tuple(tuple(item) if isinstance(item, list) else item for item in types.values())
     try:
         session = _session_for(op_name, signature, tuple(attrs.items()))
     except BuildError:
-        Call(op, _map_inputs(op, arrays, lambda _, x: _type_of(x)), attrs)  # Says it with the real sizes.
+        # This raises the same error, but with the real sizes in it.
+        CheckedCall(op, _map_inputs(op, arrays, lambda _, x: _type_of(x)), attrs)
         raise
     given = [array for array in _flatten(op.inputs, arrays) if array is not None]
     feeds = {item.name: array for item, array in zip(session.get_inputs(), given, strict=True)}
@@ -96,17 +97,19 @@ def _quiet_options() -> onnxruntime.SessionOptions:
     return options
 
 
-def _tensors(g: Graph, op: Op, operands: Mapping[str, Any]) -> dict[str, Any]:
+def _tensors(g: Graph, op: OpDeclaration, operands: Mapping[str, Any]) -> dict[str, Any]:
     if not isinstance(g, Graph):
         raise BuildError(f"{op.builder_name}: the first argument must be a Graph, got {type(g).__name__}")
     return _map_inputs(op, operands, lambda s, x: x if isinstance(x, ir.Value) else _as_array(op, s, x))
 
 
-def _values(g: Graph, op: Op, tensors: Mapping[str, Any]) -> dict[str, Any]:
+def _values(g: Graph, op: OpDeclaration, tensors: Mapping[str, Any]) -> dict[str, Any]:
     return _map_inputs(op, tensors, lambda _, x: x if isinstance(x, ir.Value) else g.constant(x))
 
 
-def _map_inputs(op: Op, given: Mapping[str, Any], convert: Callable[[Input, Any], Any]) -> dict[str, Any]:
+def _map_inputs(
+    op: OpDeclaration, given: Mapping[str, Any], convert: Callable[[Input, Any], Any]
+) -> dict[str, Any]:
     converted: dict[str, Any] = {}
     for spec in op.inputs:
         item = given[spec.name]
@@ -123,11 +126,11 @@ def _flatten(specs: Sequence[Input], given: Mapping[str, Any]) -> list[Any]:
     return [item for spec in specs for item in (given[spec.name] if spec.is_list else [given[spec.name]])]
 
 
-def _group_outputs(op: Op, flat: Sequence[_T]) -> list[Any]:
+def _group_outputs(op: OpDeclaration, flat: Sequence[_T]) -> list[Any]:
     return [list(flat[i:]) if spec.list_length else flat[i] for i, spec in enumerate(op.outputs)]
 
 
-def _as_array(op: Op, spec: Input, data: Any) -> NDArray[Any]:
+def _as_array(op: OpDeclaration, spec: Input, data: Any) -> NDArray[Any]:
     """Python's numbers and NumPy's default float64 take the input's type. Other types stay, to be checked."""
     try:
         array = as_numbers(data)
@@ -144,14 +147,14 @@ def _as_array(op: Op, spec: Input, data: Any) -> NDArray[Any]:
     return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
-def _type_of(tensor: ir.Value | NDArray[Any]) -> TensorType:
+def _type_of(tensor: ir.Value | NDArray[Any]) -> TensorInfo:
     if isinstance(tensor, np.ndarray):
-        return TensorType(tensor.dtype.name, tensor.shape)
+        return TensorInfo(tensor.dtype.name, tensor.shape)
     dtype = None if tensor.dtype is None else tensor.dtype.numpy().name
     if tensor.shape is None:
-        return TensorType(dtype, None)
+        return TensorInfo(dtype, None)
     # Some exporters write -1 for a dynamic size.
-    return TensorType(
+    return TensorInfo(
         dtype, tuple((d if d >= 0 else None) if isinstance(d, int) else d.value for d in tensor.shape)
     )
 

@@ -62,14 +62,14 @@ def box_clip(boxes: ArrayLike, image_info: ArrayLike, counts: ArrayLike | None =
     return out
 
 
-class BoxDecoderAndAssignResult(NamedTuple):
+class BoxDecoderAndAssignArrays(NamedTuple):
     decoded: NDArray[Any]
     assigned: NDArray[Any]
 
 
 def box_decoder_and_assign(
     priors: ArrayLike, variance: ArrayLike, deltas: ArrayLike, scores: ArrayLike, *, box_clip: float = 4.135
-) -> BoxDecoderAndAssignResult:
+) -> BoxDecoderAndAssignArrays:
     """Decode a box for each class and pick the best foreground one, as Cascade R-CNN does.
 
     Args:
@@ -83,7 +83,7 @@ def box_decoder_and_assign(
         decoded: [R, 4*C], as `priors`. Each class's box.
         assigned: [R, 4], as `priors`. The best class's box.
     """
-    return BoxDecoderAndAssignResult(
+    return BoxDecoderAndAssignArrays(
         *run_kernel(
             "BoxDecoderAndAssign",
             {"priors": priors, "variance": variance, "deltas": deltas, "scores": scores},
@@ -109,7 +109,7 @@ def iou_similarity(boxes: ArrayLike, others: ArrayLike, *, box_normalized: bool 
     return out
 
 
-class YoloBoxResult(NamedTuple):
+class YoloBoxArrays(NamedTuple):
     boxes: NDArray[Any]
     scores: NDArray[Any]
 
@@ -126,7 +126,7 @@ def yolo_box(
     scale_x_y: float = 1.0,
     iou_aware: bool = False,
     iou_aware_factor: float = 0.5,
-) -> YoloBoxResult:
+) -> YoloBoxArrays:
     """Decode one YOLOv3 head into boxes and class scores.
 
     Args:
@@ -145,7 +145,7 @@ def yolo_box(
         boxes: [N, M, 4], as `x`. By anchor, row and column.
         scores: [N, M, class_num], as `x`. For each box and class.
     """
-    return YoloBoxResult(
+    return YoloBoxArrays(
         *run_kernel(
             "YoloBox",
             {"x": x, "image_size": image_size},
@@ -163,12 +163,12 @@ def yolo_box(
     )
 
 
-class CheckImageResult(NamedTuple):
+class CheckImageArrays(NamedTuple):
     checked: NDArray[Any]
     orientation: NDArray[Any]
 
 
-def check_image(encoded: ArrayLike, *, max_pixels: int = 67108864) -> CheckImageResult:
+def check_image(encoded: ArrayLike, *, max_pixels: int = 67108864) -> CheckImageArrays:
     """Make a JPEG or PNG file safe for `DecodeImage` of onnxruntime-extensions. Runs on the CPU only.
 
     Args:
@@ -179,7 +179,7 @@ def check_image(encoded: ArrayLike, *, max_pixels: int = 67108864) -> CheckImage
         checked: [K], uint8. The same picture, without metadata and stray bytes.
         orientation: [1], int32. From EXIF, 1 to 8. It is 1 if the file has none.
     """
-    return CheckImageResult(*run_kernel("CheckImage", {"encoded": encoded}, {"max_pixels": max_pixels}))
+    return CheckImageArrays(*run_kernel("CheckImage", {"encoded": encoded}, {"max_pixels": max_pixels}))
 
 
 def interpolate(
@@ -274,7 +274,7 @@ def deformable_conv(
     return out
 
 
-class GenerateProposalsResult(NamedTuple):
+class GenerateProposalsArrays(NamedTuple):
     boxes: NDArray[Any]
     scores: NDArray[Any]
     counts: NDArray[Any]
@@ -294,7 +294,7 @@ def generate_proposals(
     eta: float = 1.0,
     pixel_offset: bool = False,
     padded: bool = False,
-) -> GenerateProposalsResult:
+) -> GenerateProposalsArrays:
     """Turn an RPN's scores and deltas into the best boxes of each image.
 
     Args:
@@ -317,7 +317,7 @@ def generate_proposals(
         scores: [R, 1], as `scores`. The score of each box.
         counts: [N], int32. Boxes in each image.
     """
-    return GenerateProposalsResult(
+    return GenerateProposalsArrays(
         *run_kernel(
             "GenerateProposals",
             {
@@ -340,7 +340,7 @@ def generate_proposals(
     )
 
 
-class DistributeFpnProposalsResult(NamedTuple):
+class DistributeFpnProposalsArrays(NamedTuple):
     restore_index: NDArray[Any]
     level_counts: NDArray[Any]
     level_boxes: list[NDArray[Any]]
@@ -355,7 +355,7 @@ def distribute_fpn_proposals(
     refer_level: int = 4,
     refer_scale: float = 224.0,
     pixel_offset: bool = False,
-) -> DistributeFpnProposalsResult:
+) -> DistributeFpnProposalsArrays:
     """Send each box to the pyramid level that suits its size.
 
     Args:
@@ -372,7 +372,7 @@ def distribute_fpn_proposals(
         level_counts: [L, N], int32. Boxes in each image, for each level.
         level_boxes: [R_l, 4], list, each as `boxes`. The boxes of each level.
     """
-    return DistributeFpnProposalsResult(
+    return DistributeFpnProposalsArrays(
         *run_kernel(
             "DistributeFpnProposals",
             {"boxes": boxes, "counts": counts},
@@ -387,7 +387,7 @@ def distribute_fpn_proposals(
     )
 
 
-class CollectFpnProposalsResult(NamedTuple):
+class CollectFpnProposalsArrays(NamedTuple):
     boxes: NDArray[Any]
     counts: NDArray[Any]
 
@@ -399,7 +399,7 @@ def collect_fpn_proposals(
     *,
     post_nms_top_n: int,
     per_image: bool = False,
-) -> CollectFpnProposalsResult:
+) -> CollectFpnProposalsArrays:
     """Merge the proposals of all levels, and keep the best.
 
     Args:
@@ -413,7 +413,7 @@ def collect_fpn_proposals(
         boxes: [K, 4], as `boxes`. Grouped by image, then by score.
         counts: [N], int32. Boxes in each image.
     """
-    return CollectFpnProposalsResult(
+    return CollectFpnProposalsArrays(
         *run_kernel(
             "CollectFpnProposals",
             {"boxes": boxes, "scores": scores, "counts": counts},
@@ -526,7 +526,7 @@ def multi_level_roi_align(
     return out
 
 
-class RoiPoolResult(NamedTuple):
+class RoiPoolArrays(NamedTuple):
     out: NDArray[Any]
     argmax: NDArray[Any]
 
@@ -540,7 +540,7 @@ def roi_pool(
     spatial_scale: float = 1.0,
     pooled_height: int,
     pooled_width: int,
-) -> RoiPoolResult:
+) -> RoiPoolArrays:
     """Take the maximum of each bin of each box.
 
     Args:
@@ -557,7 +557,7 @@ def roi_pool(
         out: [R, C, pooled_height, pooled_width], as `x`. One grid per box.
         argmax: [R, C, pooled_height, pooled_width], int64. y * W + x of each maximum.
     """
-    return RoiPoolResult(
+    return RoiPoolArrays(
         *run_kernel(
             "RoiPool",
             {"x": x, "boxes": boxes, "counts": counts, "batch_indices": batch_indices},
@@ -606,7 +606,7 @@ def psroi_pool(
     return out
 
 
-class AnchorGeneratorResult(NamedTuple):
+class AnchorGeneratorArrays(NamedTuple):
     anchors: NDArray[Any]
     variances: NDArray[Any]
 
@@ -619,7 +619,7 @@ def anchor_generator(
     stride: Sequence[float] = (16.0, 16.0),
     variances: Sequence[float] = (0.1, 0.1, 0.2, 0.2),
     offset: float = 0.5,
-) -> AnchorGeneratorResult:
+) -> AnchorGeneratorArrays:
     """Lay R-CNN anchors, in pixels, over a feature map.
 
     Args:
@@ -634,7 +634,7 @@ def anchor_generator(
         anchors: [H, W, A, 4], as `x`. The anchors.
         variances: [H, W, A, 4], as `x`. `variances`, for each anchor.
     """
-    return AnchorGeneratorResult(
+    return AnchorGeneratorArrays(
         *run_kernel(
             "AnchorGenerator",
             {"x": x},
@@ -649,7 +649,7 @@ def anchor_generator(
     )
 
 
-class PriorBoxResult(NamedTuple):
+class PriorBoxArrays(NamedTuple):
     boxes: NDArray[Any]
     variances: NDArray[Any]
 
@@ -668,7 +668,7 @@ def prior_box(
     step_h: float = 0.0,
     variances: Sequence[float] = (0.1, 0.1, 0.2, 0.2),
     offset: float = 0.5,
-) -> PriorBoxResult:
+) -> PriorBoxArrays:
     """Lay SSD priors, as fractions of the image, over a feature map.
 
     Args:
@@ -689,7 +689,7 @@ def prior_box(
         boxes: [H, W, P, 4], as `x`. The priors.
         variances: [H, W, P, 4], as `x`. `variances`, for each prior.
     """
-    return PriorBoxResult(
+    return PriorBoxArrays(
         *run_kernel(
             "PriorBox",
             {"x": x, "image": image},
@@ -709,7 +709,7 @@ def prior_box(
     )
 
 
-class DensityPriorBoxResult(NamedTuple):
+class DensityPriorBoxArrays(NamedTuple):
     boxes: NDArray[Any]
     variances: NDArray[Any]
 
@@ -727,7 +727,7 @@ def density_prior_box(
     step_h: float = 0.0,
     variances: Sequence[float] = (0.1, 0.1, 0.2, 0.2),
     offset: float = 0.5,
-) -> DensityPriorBoxResult:
+) -> DensityPriorBoxArrays:
     """Lay priors over a feature map, several shifted copies in each cell.
 
     Args:
@@ -747,7 +747,7 @@ def density_prior_box(
         boxes: [H, W, P, 4] or [H*W*P, 4], as `x`. The priors.
         variances: [H, W, P, 4] or [H*W*P, 4], as `x`. `variances`, for each prior.
     """
-    return DensityPriorBoxResult(
+    return DensityPriorBoxArrays(
         *run_kernel(
             "DensityPriorBox",
             {"x": x, "image": image},
@@ -766,7 +766,7 @@ def density_prior_box(
     )
 
 
-class MulticlassNmsResult(NamedTuple):
+class MulticlassNmsArrays(NamedTuple):
     detections: NDArray[Any]
     indices: NDArray[Any]
     counts: NDArray[Any]
@@ -785,7 +785,7 @@ def multiclass_nms(
     padded: bool = False,
     nms_threshold: float = 0.5,
     nms_eta: float = 1.0,
-) -> MulticlassNmsResult:
+) -> MulticlassNmsArrays:
     """Run greedy NMS on each class of each image, and keep the best detections.
 
     Args:
@@ -806,7 +806,7 @@ def multiclass_nms(
         indices: [K, 1], int32. Where each row's box came from: image * M + box, or row * C + class.
         counts: [N], int32. Detections in each image.
     """
-    return MulticlassNmsResult(
+    return MulticlassNmsArrays(
         *run_kernel(
             "MulticlassNms",
             {"boxes": boxes, "scores": scores, "counts": counts},
@@ -824,7 +824,7 @@ def multiclass_nms(
     )
 
 
-class DecodeNmsResult(NamedTuple):
+class DecodeNmsArrays(NamedTuple):
     detections: NDArray[Any]
     indices: NDArray[Any]
     counts: NDArray[Any]
@@ -846,7 +846,7 @@ def decode_nms(
     nms_eta: float = 1.0,
     variance: Sequence[float] = (),
     box_normalized: bool = True,
-) -> DecodeNmsResult:
+) -> DecodeNmsArrays:
     """Decode boxes and suppress them, as SSD does.
 
     Args:
@@ -870,7 +870,7 @@ def decode_nms(
         indices: [K, 1], int32. Where each row's box came from: image * M + box.
         counts: [N], int32. Detections in each image.
     """
-    return DecodeNmsResult(
+    return DecodeNmsArrays(
         *run_kernel(
             "DecodeNms",
             {"deltas": deltas, "scores": scores, "priors": priors, "prior_variances": prior_variances},
@@ -890,7 +890,7 @@ def decode_nms(
     )
 
 
-class MatrixNmsResult(NamedTuple):
+class MatrixNmsArrays(NamedTuple):
     detections: NDArray[Any]
     indices: NDArray[Any]
     counts: NDArray[Any]
@@ -909,7 +909,7 @@ def matrix_nms(
     normalized: bool = True,
     background_label: int = -1,
     padded: bool = False,
-) -> MatrixNmsResult:
+) -> MatrixNmsArrays:
     """Lower each box's score by its overlap with better boxes of its class, as SOLOv2 and PP-YOLO do.
 
     Args:
@@ -930,7 +930,7 @@ def matrix_nms(
         indices: [K, 1], int32. Where each row's box came from: image * M + box.
         counts: [N], int32. Detections in each image.
     """
-    return MatrixNmsResult(
+    return MatrixNmsArrays(
         *run_kernel(
             "MatrixNms",
             {"boxes": boxes, "scores": scores},
@@ -999,7 +999,7 @@ def non_max_suppression(
     return out
 
 
-class BipartiteMatchResult(NamedTuple):
+class BipartiteMatchArrays(NamedTuple):
     match_indices: NDArray[Any]
     match_similarity: NDArray[Any]
 
@@ -1010,7 +1010,7 @@ def bipartite_match(
     *,
     match_type: Literal["bipartite", "per_prediction"] = "bipartite",
     dist_threshold: float = 0.5,
-) -> BipartiteMatchResult:
+) -> BipartiteMatchArrays:
     """Match each image's rows (ground truth) to columns (priors) by similarity.
 
     Args:
@@ -1023,7 +1023,7 @@ def bipartite_match(
         match_indices: [N, M], int32. Each column's row within its image, or -1.
         match_similarity: [N, M], as `similarity`. The entry that matched, or 0.
     """
-    return BipartiteMatchResult(
+    return BipartiteMatchArrays(
         *run_kernel(
             "BipartiteMatch",
             {"similarity": similarity, "counts": counts},
@@ -1032,7 +1032,7 @@ def bipartite_match(
     )
 
 
-class MineHardExamplesResult(NamedTuple):
+class MineHardExamplesArrays(NamedTuple):
     negatives: NDArray[Any]
     negative_counts: NDArray[Any]
     match_indices: NDArray[Any]
@@ -1048,7 +1048,7 @@ def mine_hard_examples(
     neg_pos_ratio: float = 3.0,
     neg_dist_threshold: float = 0.5,
     sample_size: int = 0,
-) -> MineHardExamplesResult:
+) -> MineHardExamplesArrays:
     """Pick the columns of each image that have the highest loss.
 
     Args:
@@ -1066,7 +1066,7 @@ def mine_hard_examples(
         negative_counts: [N], int32. Negatives in each image.
         match_indices: [N, M], int32. The matches that remain.
     """
-    return MineHardExamplesResult(
+    return MineHardExamplesArrays(
         *run_kernel(
             "MineHardExamples",
             {
@@ -1085,7 +1085,7 @@ def mine_hard_examples(
     )
 
 
-class TargetAssignResult(NamedTuple):
+class TargetAssignArrays(NamedTuple):
     out: NDArray[Any]
     weights: NDArray[Any]
 
@@ -1098,7 +1098,7 @@ def target_assign(
     negative_counts: ArrayLike | None = None,
     *,
     mismatch_value: int = 0,
-) -> TargetAssignResult:
+) -> TargetAssignArrays:
     """Give each column the values of the row that it matched.
 
     Args:
@@ -1115,7 +1115,7 @@ def target_assign(
         out: [N, M, K], as `x`. The targets.
         weights: [N, M, 1], float32. 1 where a target counts.
     """
-    return TargetAssignResult(
+    return TargetAssignArrays(
         *run_kernel(
             "TargetAssign",
             {
@@ -1130,7 +1130,7 @@ def target_assign(
     )
 
 
-class SsdTargetAssignResult(NamedTuple):
+class SsdTargetAssignArrays(NamedTuple):
     boxes: NDArray[Any]
     box_weights: NDArray[Any]
     labels: NDArray[Any]
@@ -1146,7 +1146,7 @@ def ssd_target_assign(
     negative_counts: ArrayLike | None = None,
     *,
     background_label: int = 0,
-) -> SsdTargetAssignResult:
+) -> SsdTargetAssignArrays:
     """Make SSD's box and label targets, and the weights of both.
 
     Args:
@@ -1166,7 +1166,7 @@ def ssd_target_assign(
         labels: [N, M, 1], int32. Label targets.
         label_weights: [N, M, 1], as `encoded_boxes`. 1 for matches and negatives.
     """
-    return SsdTargetAssignResult(
+    return SsdTargetAssignArrays(
         *run_kernel(
             "SsdTargetAssign",
             {
@@ -1180,3 +1180,23 @@ def ssd_target_assign(
             {"background_label": background_label},
         )
     )
+
+
+# The names in version 0.1.
+BoxDecoderAndAssignResult = BoxDecoderAndAssignArrays
+YoloBoxResult = YoloBoxArrays
+CheckImageResult = CheckImageArrays
+GenerateProposalsResult = GenerateProposalsArrays
+DistributeFpnProposalsResult = DistributeFpnProposalsArrays
+CollectFpnProposalsResult = CollectFpnProposalsArrays
+RoiPoolResult = RoiPoolArrays
+AnchorGeneratorResult = AnchorGeneratorArrays
+PriorBoxResult = PriorBoxArrays
+DensityPriorBoxResult = DensityPriorBoxArrays
+MulticlassNmsResult = MulticlassNmsArrays
+DecodeNmsResult = DecodeNmsArrays
+MatrixNmsResult = MatrixNmsArrays
+BipartiteMatchResult = BipartiteMatchArrays
+MineHardExamplesResult = MineHardExamplesArrays
+TargetAssignResult = TargetAssignArrays
+SsdTargetAssignResult = SsdTargetAssignArrays

@@ -1,6 +1,17 @@
 """Ops that encode, decode, clip and compare boxes."""
 
-from ort_detops.domain.declaration import FLOAT, INDEX, SAME, Attr, Input, Output, Rule, Size, counts_of, op
+from ort_detops.domain.declaration import (
+    FLOAT,
+    INDEX,
+    SAME,
+    Attr,
+    Constraint,
+    Input,
+    Output,
+    Size,
+    counts_of,
+    op,
+)
 
 
 class Priors:
@@ -10,8 +21,10 @@ class Priors:
     variance = Attr(float, "Four factors for all priors. With neither, they are 1.", is_list=True, default=())
     box_normalized = Attr(bool, "Encode and decode with o = 0; otherwise o = 1.", default=True)
 
-    four_factors = Rule("len(variance) == 0 or len(variance) == 4", "variance must be empty or have 4 values")
-    one_source = Rule(
+    four_factors = Constraint(
+        "len(variance) == 0 or len(variance) == 4", "variance must be empty or have 4 values"
+    )
+    one_source = Constraint(
         "len(variance) == 0 or not given(prior_variances)",
         "give either variance or prior_variances, not both",
     )
@@ -40,11 +53,11 @@ class BoxCoder(Priors):
         int, "Decoding uses prior j for element (i, j) if 0, and prior i if 1.", default=0, min=0, max=1
     )
 
-    rank_suits = Rule(
+    rank_suits = Constraint(
         "(code_type == 'encode') == (rank(targets) == 2)",
         "targets must have rank 2 to encode and rank 3 to decode",
     )
-    prior_each = Rule(
+    prior_each = Constraint(
         "code_type == 'encode' or (axis == 0 and K == M) or (axis == 1 and R == M)",
         "priors must have a row for each column of targets with axis 0, and for each row with axis 1",
     )
@@ -155,8 +168,8 @@ class YoloBox:
     iou_aware_factor = Attr(float, "The weight of that IoU.", default=0.5, min=0, max=1)
 
     M = Size("Boxes per image.", "len(anchors) // 2 * H * W")
-    paired = Rule("len(anchors) % 2 == 0", "anchors must be pairs of width and height")
-    channels = Rule(
+    paired = Constraint("len(anchors) % 2 == 0", "anchors must be pairs of width and height")
+    channels = Constraint(
         "D == len(anchors) // 2 * (5 + class_num + iou_aware)",
         "x must have 5 + class_num channels for each anchor, and one more with iou_aware",
     )

@@ -11,20 +11,29 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ort_detops.domain.declaration import INT32_MAX, MAX_LIST_LENGTH, SAME, Attr, Dim, Input, Op, Output
+from ort_detops.domain.declaration import (
+    INT32_MAX,
+    MAX_LIST_LENGTH,
+    SAME,
+    Attr,
+    Dim,
+    Input,
+    OpDeclaration,
+    Output,
+)
 from ort_detops.errors import BuildError
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
-class TensorType(NamedTuple):
+class TensorInfo(NamedTuple):
     """What is known of a tensor when the graph is built."""
 
     dtype: str | None
     shape: tuple[Dim, ...] | None
 
 
-def checked_attrs(op: Op, given: Mapping[str, Any]) -> dict[str, Any]:
+def checked_attrs(op: OpDeclaration, given: Mapping[str, Any]) -> dict[str, Any]:
     """The attributes as plain Python values, with lists as tuples."""
     checked = {}
     for attr in op.attrs:
@@ -79,7 +88,7 @@ class _Unknown(Exception):
     """An expression needs a size that is not known until the model runs."""
 
 
-def _rank(tensor: TensorType) -> int:
+def _rank(tensor: TensorInfo) -> int:
     if tensor.shape is None:
         raise _Unknown
     return len(tensor.shape)
@@ -94,11 +103,14 @@ def _compiled(expression: str) -> CodeType:
     return compile(expression, "<declaration>", "eval")
 
 
-class Call:
+class CheckedCall:
     """An op's inputs and checked attributes. Raises BuildError if they don't suit the declaration."""
 
     def __init__(
-        self, op: Op, inputs: Mapping[str, TensorType | list[TensorType] | None], attrs: Mapping[str, Any]
+        self,
+        op: OpDeclaration,
+        inputs: Mapping[str, TensorInfo | list[TensorInfo] | None],
+        attrs: Mapping[str, Any],
     ) -> None:
         self._op = op
         self._known: dict[str, Any] = {**attrs, **inputs}
@@ -120,7 +132,7 @@ class Call:
         for label, tensor, form in matched:
             self._check_sizes(label, tensor, form)
 
-    def outputs(self, new_symbol: Callable[[str], str]) -> list[list[TensorType]]:
+    def outputs(self, new_symbol: Callable[[str], str]) -> list[list[TensorInfo]]:
         """For each declared output, the type of its tensor or of each tensor in its list."""
         for size in self._op.sizes:
             if size.name not in self._symbols and not size.name.endswith("_l"):
@@ -136,11 +148,11 @@ class Call:
             for spec in self._op.outputs
         ]
 
-    def _output(self, spec: Output, new_symbol: Callable[[str], str]) -> TensorType:
+    def _output(self, spec: Output, new_symbol: Callable[[str], str]) -> TensorInfo:
         dtype = self._first.dtype if spec.types is SAME else spec.types.value[0]
         if self._op.output_shape is not None:
             shape = self._first.shape
-            return TensorType(dtype, shape and tuple(self._op.output_shape(self._known, shape)))
+            return TensorInfo(dtype, shape and tuple(self._op.output_shape(self._known, shape)))
         if self._op.output_form is not None:
             form = spec.forms[self._evaluate(self._op.output_form)]
         elif len(spec.forms) == 1:
@@ -148,11 +160,11 @@ class Call:
         elif self._forms_known:
             form = next(f for f in spec.forms if all(t.isdigit() or t in self._symbols for t in f))
         else:
-            return TensorType(dtype, None)
+            return TensorInfo(dtype, None)
         dims = [new_symbol(t) if t.endswith("_l") else self._symbols.get(t, self._evaluate(t)) for t in form]
-        return TensorType(dtype, tuple(dims))
+        return TensorInfo(dtype, tuple(dims))
 
-    def _flatten(self, inputs: Mapping[str, Any]) -> list[tuple[Input, str, TensorType, int]]:
+    def _flatten(self, inputs: Mapping[str, Any]) -> list[tuple[Input, str, TensorInfo, int]]:
         lengths = {spec.name: len(inputs[spec.name]) for spec in self._op.inputs if spec.is_list}
         if len(set(lengths.values())) > 1 or 0 in lengths.values():
             found = ", ".join(f"{length} in {name}" for name, length in lengths.items())
@@ -168,7 +180,7 @@ class Call:
                 raise self._error(f"{spec.name} is required")
         return tensors
 
-    def _form(self, spec: Input, label: str, tensor: TensorType, level: int) -> list[str]:
+    def _form(self, spec: Input, label: str, tensor: TensorInfo, level: int) -> list[str]:
         """The declared shape that applies to this tensor; empty if its rank is needed and unknown."""
         if tensor.dtype is not None and tensor.dtype not in spec.types.value:
             raise self._error(f"{label} must be {' or '.join(spec.types.value)}, got {tensor.dtype}")
@@ -195,7 +207,7 @@ class Call:
             if isinstance(dim, int):
                 self._known[symbol], self._sources[symbol] = dim, label
 
-    def _check_sizes(self, label: str, tensor: TensorType, form: list[str]) -> None:
+    def _check_sizes(self, label: str, tensor: TensorInfo, form: list[str]) -> None:
         for token, dim in zip(form, tensor.shape or (), strict=False):
             wanted = self._evaluate(token)
             if isinstance(dim, int) and wanted is not None and dim != wanted:
@@ -215,7 +227,7 @@ class Call:
             value = self._known.get(name)
             if name in self._sources:
                 facts.append(f"{name} = {value} (from {self._sources[name]})")
-            elif isinstance(value, TensorType):
+            elif isinstance(value, TensorInfo):
                 facts.append(f"{name} of shape {list(value.shape) if value.shape is not None else 'unknown'}")
             elif isinstance(value, list):
                 facts.append(f"{len(value)} {name}")
@@ -225,3 +237,8 @@ class Call:
 
     def _error(self, message: str) -> BuildError:
         return BuildError(f"{self._op.builder_name}: {message}")
+
+
+# The names in version 0.1.
+Call = CheckedCall
+TensorType = TensorInfo

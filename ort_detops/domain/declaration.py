@@ -97,7 +97,7 @@ class Size(_Member):
 
 
 @dataclass
-class Rule(_Member):
+class Constraint(_Member):
     """A condition across attributes and sizes, checked when the graph is built and again when it runs."""
 
     condition: str
@@ -108,7 +108,7 @@ _M = TypeVar("_M", bound=_Member)
 
 
 @dataclass
-class Op:
+class OpDeclaration:
     name: str
     doc: str
     example: str
@@ -116,7 +116,7 @@ class Op:
     outputs: list[Output]
     attrs: list[Attr]
     sizes: list[Size]
-    rules: list[Rule]
+    rules: list[Constraint]
     output_form: str | None
     """Picks the outputs' form. Without it, it is the first whose symbols the inputs give."""
     output_shape: Callable[[Mapping[str, Any], Sequence[Dim]], list[Dim]] | None
@@ -132,10 +132,10 @@ class Op:
         return sorted(self.inputs, key=lambda item: item.is_list)
 
 
-OPS: dict[str, Op] = {}
+OPS: dict[str, OpDeclaration] = {}
 
 
-def op(declaration: type) -> Op:
+def op(declaration: type) -> OpDeclaration:
     """Register the op that a class body describes. Members of its bases follow its own."""
     members: dict[str, Any] = {}
     for base in declaration.__mro__[:-1]:
@@ -147,7 +147,7 @@ def op(declaration: type) -> Op:
             member.name = name.removesuffix("_out")  # Lets an output share the name of an input.
         return list(found.values())
 
-    OPS[declaration.__name__] = Op(
+    OPS[declaration.__name__] = OpDeclaration(
         name=declaration.__name__,
         doc=inspect.cleandoc(declaration.__doc__ or ""),
         example=inspect.cleandoc(members["example"]),
@@ -155,7 +155,7 @@ def op(declaration: type) -> Op:
         outputs=of_kind(Output),
         attrs=of_kind(Attr),
         sizes=of_kind(Size),
-        rules=of_kind(Rule),
+        rules=of_kind(Constraint),
         output_form=members.get("output_form"),
         output_shape=getattr(declaration, "output_shape", None),
     )
@@ -165,3 +165,8 @@ def op(declaration: type) -> Op:
 def counts_of(rows: str) -> Input:
     """The input that makes `rows` a ragged batch."""
     return Input(INDEX, "N", f"Rows of `{rows}` in each image. Without it there is one image.", optional=True)
+
+
+# The names in version 0.1.
+Op = OpDeclaration
+Rule = Constraint

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ort_detops.domain.declaration import FLOAT, INDEX, SAME, Attr, Dim, Input, Output, Rule, op
+from ort_detops.domain.declaration import FLOAT, INDEX, SAME, Attr, Constraint, Dim, Input, Output, op
 
 
 @op
@@ -43,21 +43,21 @@ class Interpolate:
     step_from_scale = Attr(bool, "As Paddle's v2 ops do. Its v1 ops always step by in / out.", default=True)
     channels_last = Attr(bool, "The layout is NWC, NHWC or NDHWC.", default=False)
 
-    has_target = Rule(
+    has_target = Constraint(
         "given(size_tensor) or given(scale_tensor) or len(size) > 0 or len(scale) > 0",
         "one of size, scale, size_tensor and scale_tensor is needed",
     )
-    size_per_axis = Rule(
+    size_per_axis = Constraint(
         "len(size) == 0 or len(size) == rank(x) - 2", "size must have a value for each spatial axis"
     )
-    scale_per_axis = Rule(
+    scale_per_axis = Constraint(
         "len(scale) <= 1 or len(scale) == rank(x) - 2",
         "scale must have one value, or one for each spatial axis",
     )
-    size_tensor_per_axis = Rule(
+    size_tensor_per_axis = Constraint(
         "not given(size_tensor) or S == rank(x) - 2", "size_tensor must have a value for each spatial axis"
     )
-    scale_tensor_per_axis = Rule(
+    scale_tensor_per_axis = Constraint(
         "not given(scale_tensor) or F == 1 or F == rank(x) - 2",
         "scale_tensor must have one value, or one for each spatial axis",
     )
@@ -112,17 +112,19 @@ class DeformableConv:
     groups = Attr(int, "Groups of the convolution.", default=1, min=1)
     deformable_groups = Attr(int, "D.", default=1, min=1)
 
-    has_taps = Rule("G > 0 and KH > 0 and KW > 0", "weight must not be empty")
-    grouped = Rule(
+    has_taps = Constraint("G > 0 and KH > 0 and KW > 0", "weight must not be empty")
+    grouped = Constraint(
         "C == G * groups and O % groups == 0",
         "groups must divide x's channels into weight's, and the filters",
     )
-    offset_grouped = Rule("C % deformable_groups == 0", "deformable_groups must divide the channels of x")
-    rows = Rule(
+    offset_grouped = Constraint(
+        "C % deformable_groups == 0", "deformable_groups must divide the channels of x"
+    )
+    rows = Constraint(
         "OH == (H + 2 * paddings[0] - dilations[0] * (KH - 1) - 1) // strides[0] + 1",
         "offset must have as many rows as the convolution's output",
     )
-    columns = Rule(
+    columns = Constraint(
         "OW == (W + 2 * paddings[1] - dilations[1] * (KW - 1) - 1) // strides[1] + 1",
         "offset must have as many columns as the convolution's output",
     )

@@ -1,6 +1,17 @@
 """Ops that cut a fixed-size grid of features out of each box."""
 
-from ort_detops.domain.declaration import FLOAT, INDEX, INT64, SAME, Attr, Input, Output, Rule, counts_of, op
+from ort_detops.domain.declaration import (
+    FLOAT,
+    INDEX,
+    INT64,
+    SAME,
+    Attr,
+    Constraint,
+    Input,
+    Output,
+    counts_of,
+    op,
+)
 from ort_detops.domain.proposals import LevelRouting
 
 
@@ -19,7 +30,7 @@ class _Pooling(_Bins):
 
     spatial_scale = Attr(float, "Cells of the map per image pixel.", default=1.0, positive=True)
 
-    one_grouping = Rule(
+    one_grouping = Constraint(
         "not (given(counts) and given(batch_indices))", "give either counts or batch_indices, not both"
     )
 
@@ -78,7 +89,7 @@ class MultiLevelRoiAlign(_Bins, _Sampling, LevelRouting):
     level_formula = Attr(("paddle", "torchvision"), "Whose rounding picks the level.", default="paddle")
 
     one_grouping = _Pooling.one_grouping
-    scale_per_map = Rule(
+    scale_per_map = Constraint(
         "len(spatial_scales) == len(maps)", "spatial_scales must have one value for each of maps"
     )
 
@@ -133,7 +144,7 @@ class PsroiPool(_Pooling):
 
     output_channels = Attr(int, "Channels of the result.", min=1)
 
-    channel_per_bin = Rule(
+    channel_per_bin = Constraint(
         "C == output_channels * pooled_height * pooled_width",
         "x must have output_channels * pooled_height * pooled_width channels",
     )

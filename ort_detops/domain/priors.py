@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ort_detops.domain.declaration import FLOAT, SAME, Attr, Input, Output, Rule, Size, op
+from ort_detops.domain.declaration import FLOAT, SAME, Attr, Constraint, Input, Output, Size, op
 
 
 class _Grid:
@@ -56,7 +56,7 @@ class _Priors:
     )
     step_h = Attr(float, "Pixels per row.", default=0.0, min=0)
 
-    has_pixels = Rule("IH > 0 and IW > 0", "image must not be empty")
+    has_pixels = Constraint("IH > 0 and IW > 0", "image must not be empty")
 
 
 def _priors_per_cell(attrs: Mapping[str, Any]) -> int:
@@ -91,7 +91,7 @@ class PriorBox(_Priors, _Grid):
     )
 
     P = Size("Priors per cell.", _priors_per_cell)
-    paired_sizes = Rule(
+    paired_sizes = Constraint(
         "len(max_sizes) == 0 or len(max_sizes) == len(min_sizes)",
         "max_sizes must be empty or have one value for each of min_sizes",
     )
@@ -125,7 +125,7 @@ class DensityPriorBox(_Priors, _Grid):
     flatten_to_2d = Attr(bool, "Give the outputs their second form.", default=False)
 
     P = Size("Priors per cell.", lambda a: len(a["fixed_ratios"]) * sum(d * d for d in a["densities"]))
-    paired_sizes = Rule(
+    paired_sizes = Constraint(
         "len(densities) == len(fixed_sizes)", "densities must have one value for each of fixed_sizes"
     )
     output_form = "flatten_to_2d"

@@ -6,9 +6,9 @@ from ort_detops.domain.declaration import (
     INT32,
     SAME,
     Attr,
+    Constraint,
     Input,
     Output,
-    Rule,
     Size,
     counts_of,
     op,
@@ -49,8 +49,8 @@ class GenerateProposals:
     padded = Attr(bool, "Give each image `post_nms_top_n` rows, the unused ones zero.", default=False)
 
     R = Size("Proposals.", "N * post_nms_top_n if padded else None")
-    info_columns = Rule("I == 2 or I == 3", "image_info must have 2 or 3 columns")
-    bounded = Rule(
+    info_columns = Constraint("I == 2 or I == 3", "image_info must have 2 or 3 columns")
+    bounded = Constraint(
         "not padded or (post_nms_top_n > 0 and nms_threshold > 0)",
         "padded needs a positive post_nms_top_n and nms_threshold",
     )
@@ -92,7 +92,7 @@ class DistributeFpnProposals(LevelRouting):
     L = Size("Levels.", "max_level - min_level + 1")
     N = Size("Images.", "1")
     R_l = Size("Boxes of a level.")
-    ordered = Rule("min_level <= max_level", "min_level must not exceed max_level")
+    ordered = Constraint("min_level <= max_level", "min_level must not exceed max_level")
 
     example = """
         >>> routed = distribute_fpn_proposals([[0, 0, 300, 300], [0, 0, 30, 30], [0, 0, 40, 40]])

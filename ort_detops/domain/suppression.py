@@ -8,9 +8,9 @@ from ort_detops.domain.declaration import (
     INT64,
     SAME,
     Attr,
+    Constraint,
     Input,
     Output,
-    Rule,
     Size,
     op,
 )
@@ -33,7 +33,7 @@ class _Detections:
     )
 
     K = Size("Detections.", "N * keep_top_k if padded else None")
-    bounded = Rule("not padded or keep_top_k >= 0", "padded needs a keep_top_k of 0 or more")
+    bounded = Constraint("not padded or keep_top_k >= 0", "padded needs a keep_top_k of 0 or more")
 
 
 class _Greedy:
@@ -66,10 +66,12 @@ class MulticlassNms(_Detections, _Greedy):
     indices = Output(INT32, "K 1", "Where each row's box came from: image * M + box, or row * C + class.")
 
     N = Size("Images.", "1")
-    box_or_polygon = Rule(
+    box_or_polygon = Constraint(
         "B == 4 or (B % 8 == 0 and B >= 8 and B <= 32)", "boxes must have 4, 8, 16, 24 or 32 coordinates"
     )
-    counts_suit = Rule("rank(scores) == 2 or not given(counts)", "counts goes only with scores of rank 2")
+    counts_suit = Constraint(
+        "rank(scores) == 2 or not given(counts)", "counts goes only with scores of rank 2"
+    )
 
     example = """
         >>> boxes = [[[0, 0, 10, 10], [1, 0, 11, 10], [20, 20, 30, 30]]]

@@ -8,9 +8,9 @@ from ort_detops.domain.declaration import (
     NUMBER,
     SAME,
     Attr,
+    Constraint,
     Input,
     Output,
-    Rule,
     Size,
     counts_of,
     op,
@@ -76,7 +76,7 @@ class MineHardExamples:
     sample_size = Attr(int, "Columns to pick with `hard_example`.", default=0, min=0)
 
     Q = Size("Negatives.")
-    sized = Rule(
+    sized = Constraint(
         "mining_type == 'max_negative' or sample_size > 0", "hard_example needs a positive sample_size"
     )
 
@@ -95,7 +95,7 @@ class _Assignment:
     negatives = Input(INDEX, "Q 1", "Columns to train as background, grouped by image.", optional=True)
     negative_counts = counts_of("negatives")
 
-    counted = Rule("given(negatives) or not given(negative_counts)", "negative_counts needs negatives")
+    counted = Constraint("given(negatives) or not given(negative_counts)", "negative_counts needs negatives")
 
 
 @op
@@ -114,7 +114,7 @@ class TargetAssign(_Assignment):
 
     mismatch_value = Attr(int, "For columns without a match.", default=0)
 
-    has_columns = Rule("P > 0 or M == 0", "x must have at least one column")
+    has_columns = Constraint("P > 0 or M == 0", "x must have at least one column")
 
     example = """
         >>> assigned = target_assign([[[7]], [[9]]], [[1, -1, -1]], negatives=[[2]])

@@ -37,7 +37,7 @@ def refusal(name, arguments, like=None):
     return error
 
 
-class Trial:
+class OpUnderTest:
     """A session, which must go on giving its first results whatever it is fed in between."""
 
     def __init__(self, name, arguments):
@@ -82,7 +82,7 @@ COUNTS = inputs_named("counts", "negative_counts")
 @pytest.mark.parametrize(("name", "key"), COUNTS)
 def test_wrong_counts(name, key):
     arguments = case_with(name, key)
-    trial, feed = Trial(name, arguments), feed_name(arguments, key)
+    trial, feed = OpUnderTest(name, arguments), feed_name(arguments, key)
     rows = int(trial.feeds[feed].sum())
     for counts, shown in [
         ([rows + 3, -3], -3),
@@ -124,7 +124,7 @@ def test_several_images_need_counts(name, key):
     ],
 )
 def test_values_out_of_range(name, key, values):
-    trial = Trial(name, case_with(name, key))
+    trial = OpUnderTest(name, case_with(name, key))
     for value in values:
         trial.refuses(trial.with_last(key, value), key, value)
 
@@ -134,7 +134,7 @@ def test_wrong_ranks_and_sizes(name):
     """The kernel refuses each shape that the builder does."""
     for key in [item.name for item in OPS_BY_BUILDER[name].inputs]:
         arguments = case_with(name, key)
-        trial, feed = Trial(name, arguments), feed_name(arguments, key)
+        trial, feed = OpUnderTest(name, arguments), feed_name(arguments, key)
         x = trial.feeds[feed]
         trial.refuses({feed: x.reshape(x.shape + (1,) * 6)}, key, "1, 1, 1, 1, 1, 1")
         longer = [np.concatenate([x, x.take([0], axis)], axis) for axis in range(x.ndim)]

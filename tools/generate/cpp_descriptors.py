@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from ort_detops.domain import OPS
-from ort_detops.domain.declaration import Attr, Input, Op, Output, Rule
+from ort_detops.domain.declaration import Attr, Constraint, Input, OpDeclaration, Output
 from tools.generate.wording import NOTICE, shape_of
 
 _OPERATORS = {
@@ -60,7 +60,7 @@ def source() -> str:
 def attribute_kinds() -> str:
     """Lets the fuzzer get past the checks of attributes."""
 
-    def row(op: Op, attr: Attr) -> str:
+    def row(op: OpDeclaration, attr: Attr) -> str:
         kind = "choice" if isinstance(attr.kind, tuple) else attr.kind.__name__ + "s" * attr.is_list
         choices = [_literal(attr, choice) for choice in attr.kind] if isinstance(attr.kind, tuple) else []
         return f'{{"{op.name}.{attr.name}", {{"{kind}", {attr.length or 0}, {{{", ".join(choices)}}}}}}},'
@@ -95,7 +95,7 @@ def _attr_type(attr: Attr) -> str:
     return f"std::vector<{item}>" if attr.is_list else item
 
 
-def _struct(op: Op) -> str:
+def _struct(op: OpDeclaration) -> str:
     enums = [
         f"enum class {_camel(attr.name)} {{ {', '.join('k' + _camel(choice) for choice in attr.kind)} }};"
         for attr in op.attrs
@@ -126,7 +126,7 @@ def _tensor_spec(item: Input | Output) -> str:
     return f'{{"{item.name}", Arity::{arity}, {{{types}}}, {{{ranks}}}, "{shape_of(item)}"{shape_only}}}'
 
 
-def _spec(op: Op) -> str:
+def _spec(op: OpDeclaration) -> str:
     return f"""const OpSpec& {op.name}::Spec() {{
           static const OpSpec spec{{"{op.name}", {{{", ".join(map(_tensor_spec, op.node_inputs))}}},
             {{{", ".join(map(_tensor_spec, op.outputs))}}}, {op.node_inputs.index(op.inputs[0])}}};
@@ -162,7 +162,7 @@ def _read_attr(attr: Attr) -> str:
     return f"{attr.name}({'.'.join(calls)})"
 
 
-def _attrs_constructor(op: Op) -> str:
+def _attrs_constructor(op: OpDeclaration) -> str:
     if not op.attrs:
         return f"{op.name}::Attrs::Attrs(const AttrSource&) {{}}\n\n"
     return (
@@ -170,7 +170,7 @@ def _attrs_constructor(op: Op) -> str:
     )
 
 
-def _inputs_constructor(op: Op) -> str:
+def _inputs_constructor(op: OpDeclaration) -> str:
     singles = [item for item in op.inputs if not item.is_list]
     lists = [item for item in op.inputs if item.is_list]
     symbols = _symbols(op)
@@ -192,32 +192,32 @@ def _inputs_constructor(op: Op) -> str:
     return f"{op.name}::Inputs::Inputs(const Attrs&{attrs}, std::vector<Tensor> node_inputs) {{{body}}}\n\n"
 
 
-def _symbols(op: Op) -> list[str]:
+def _symbols(op: OpDeclaration) -> list[str]:
     tokens = (token for item in op.inputs for form in item.forms for token in form)
     return list(dict.fromkeys(token for token in tokens if token.isidentifier()))
 
 
-def _guarded_forms(op: Op, item: Input) -> Iterator[tuple[str, list[str]]]:
+def _guarded_forms(op: OpDeclaration, item: Input) -> Iterator[tuple[str, list[str]]]:
     """Each form, and the C++ that guards it. Bind and RequireShape pass over a tensor of another rank."""
     other = next((other for other in op.inputs if other.name == item.form_of), None)
     for index, form in enumerate(item.forms):
         yield (f"if ({other.name}.rank() == {len(other.forms[index])}) " if other else ""), form
 
 
-def _bindings(op: Op, item: Input, tensor: str) -> Iterator[str]:
+def _bindings(op: OpDeclaration, item: Input, tensor: str) -> Iterator[str]:
     for guard, form in _guarded_forms(op, item):
         if any(token.isidentifier() for token in form):
             sizes = ", ".join(f"&{token}" if token.isidentifier() else "nullptr" for token in form)
             yield f"{guard}Bind({tensor}, {{{sizes}}});"
 
 
-def _shape_checks(op: Op, item: Input, tensor: str) -> Iterator[str]:
+def _shape_checks(op: OpDeclaration, item: Input, tensor: str) -> Iterator[str]:
     for guard, form in _guarded_forms(op, item):
         sizes = ", ".join(_expression(op, token) for token in form)
         yield f'{guard}RequireShape({tensor}, "[{", ".join(form)}]", {{{sizes}}});'
 
 
-def _rule(op: Op, rule: Rule) -> str:
+def _rule(op: OpDeclaration, rule: Constraint) -> str:
     facts = []
     for name in compile(rule.condition, "<declaration>", "eval").co_names:
         attr = next((attr for attr in op.attrs if attr.name == name), None)
@@ -229,7 +229,7 @@ def _rule(op: Op, rule: Rule) -> str:
     return f'if (!({condition})) BreakRule("{rule.message}", {{{", ".join(facts)}}});'
 
 
-def _expression(op: Op, text: str) -> str:
+def _expression(op: OpDeclaration, text: str) -> str:
     """The expression in C++, in doubles, so that no size can overflow it."""
     attrs = {attr.name for attr in op.attrs}
 

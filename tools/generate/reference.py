@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from ort_detops.domain import DOMAIN
-from ort_detops.domain.declaration import OPS, Attr, Input, Op, Output
+from ort_detops.domain.declaration import OPS, Attr, Input, OpDeclaration, Output
 from tools.generate.wording import NOTICE, shape_of, type_of
 
 
@@ -26,7 +26,7 @@ def _index() -> str:
     )
 
 
-def _page(op: Op) -> str:
+def _page(op: OpDeclaration) -> str:
     sizes = [f"- `{size.name}`: {size.doc}{_formula(size.value)}" for size in op.sizes]
     return _document(
         f"# {op.name}",
@@ -57,7 +57,7 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |" for line in lines)
 
 
-def _tensors(op: Op, items: Sequence[Input | Output]) -> str:
+def _tensors(op: OpDeclaration, items: Sequence[Input | Output]) -> str:
     def row(item: Input | Output) -> list[str]:
         name = f"`{item.name}`" + (" (optional)" if item.optional else "")
         note = " Only its shape is read." if isinstance(item, Input) and item.shape_only else ""
@@ -66,7 +66,7 @@ def _tensors(op: Op, items: Sequence[Input | Output]) -> str:
     return _table(["Name", "Shape", "Type", "Meaning"], map(row, items))
 
 
-def _node_order(op: Op) -> str:
+def _node_order(op: OpDeclaration) -> str:
     if not any(item.is_list for item in op.inputs):
         return ""
     names = [f"all of `{item.name}`" if item.is_list else f"`{item.name}`" for item in op.node_inputs]
@@ -101,6 +101,6 @@ def _formula(value: object) -> str:
     return f" It is `{value}`."
 
 
-def _imports(op: Op) -> str:
+def _imports(op: OpDeclaration) -> str:
     numpy = ">>> import numpy as np\n" if "np." in op.example else ""
     return f"{numpy}>>> from ort_detops.numpy_ops import {op.builder_name}"

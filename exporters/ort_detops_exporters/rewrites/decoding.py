@@ -21,7 +21,7 @@ from .matching import (
     trace_columns,
     width,
 )
-from .rule import Leave, rule
+from .rule import CannotReplace, rule
 
 
 @rule("ai.detops.MulticlassNms", does="box decoding, MulticlassNms -> ai.detops.DecodeNms")
@@ -33,9 +33,9 @@ def decode_nms(g: Graph, node: ir.Node) -> list[Value] | None:
     if not (decoding := _box_coder(plain) or _spelt_out(plain)):
         return None
     if any(len(value.uses()) > 1 or value.is_graph_output() for value in (boxes, plain)):
-        raise Leave("something else reads all the decoded boxes")
+        raise CannotReplace("something else reads all the decoded boxes")
     if scale is not None and not settings(node)["normalized"]:
-        raise Leave("overlaps are measured in whole pixels of the stretched boxes")
+        raise CannotReplace("overlaps are measured in whole pixels of the stretched boxes")
     rows, indices, counts = ops.decode_nms(g, scores=scores, **decoding, **settings(node))
     return [rows if scale is None else _stretched(g, rows, indices, scale, scores), indices, counts]
 

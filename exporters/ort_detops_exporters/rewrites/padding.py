@@ -8,7 +8,7 @@ from ort_detops.graph import Graph, Value
 
 from ..errors import UnsupportedError
 from .matching import kind, optional, settings
-from .rule import Leave, apply, rule
+from .rule import CannotReplace, apply, rule
 
 _PADDABLE = {f"ai.detops.{name}" for name, op in OPS.items() if any(a.name == "padded" for a in op.attrs)}
 
@@ -24,7 +24,7 @@ def pad_results(g: Graph) -> None:
 def _padded(g: Graph, node: ir.Node) -> list[Value]:
     *tables, _counts = node.outputs
     if node.graph is not g.ir_model.graph or not all(map(_is_only_returned, tables)):
-        raise Leave(
+        raise CannotReplace(
             f"the rows of its {node.op_type} are processed further, and padding would be taken for boxes"
         )
     op = OPS[node.op_type]

@@ -8,7 +8,7 @@ from ort_detops import ops
 from ort_detops.graph import Graph, Value
 
 from .matching import attribute, behind, made_by, operand, optional, origin, rank, scalar, settings
-from .rule import Leave, rule
+from .rule import CannotReplace, rule
 
 
 @rule("Gather", does="DistributeFpnProposals, RoiAlign per level, Gather -> ai.detops.MultiLevelRoiAlign")
@@ -22,9 +22,9 @@ def distributed_roi_align(g: Graph, node: ir.Node) -> list[Value] | None:
     if len(pools) != len(joined.inputs) or attribute(joined, "axis") != 0 or attribute(node, "axis", 0) != 0:
         return None
     if [origin(operand(pool, 1)) for pool in pools] != list(distribute.outputs[2:]):
-        raise Leave("the levels are not pooled once each, in order")
+        raise CannotReplace("the levels are not pooled once each, in order")
     if not all(_has_counts_of_level(pool, distribute, level) for level, pool in enumerate(pools)):
-        raise Leave("a level's boxes are given to other images")
+        raise CannotReplace("a level's boxes are given to other images")
     routing = settings(distribute)
     del routing["max_level"]
     return [fused_pools(g, pools, operand(distribute, 0), counts=optional(distribute, 1), **routing)]
@@ -44,8 +44,8 @@ def fused_pools(g: Graph, pools: list[ir.Node], boxes: Value, **arguments: Any) 
     each = [settings(pool) for pool in pools]
     scales = [found.pop("spatial_scale") for found in each]
     if any(found != each[0] for found in each):
-        raise Leave("the levels are pooled with different settings")
+        raise CannotReplace("the levels are pooled with different settings")
     if each[0].pop("mode") != "average":
-        raise Leave("the fused op has no max mode")
+        raise CannotReplace("the fused op has no max mode")
     maps = [operand(pool, 0) for pool in pools]
     return ops.multi_level_roi_align(g, maps, boxes, spatial_scales=scales, **each[0], **arguments)

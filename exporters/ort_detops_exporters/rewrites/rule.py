@@ -7,8 +7,8 @@ A rule is a function of a graph to build in and the last node of a pattern:
         inner = made_by(operand(node, 0), "Relu")
         return inner and [g.op("Relu", operand(inner, 0))]
 
-It returns a value for each output of the node, or None if the node is not its pattern, or raises `Leave` if
-it is but has to stay. It edits nothing itself, so it may give up at any point.
+It returns a value for each output of the node, or None if the node is not its pattern. If it is the pattern
+but has to stay, the rule raises `CannotReplace`. It edits nothing itself, so it may give up at any point.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -26,12 +26,12 @@ from .matching import kind
 _Build: TypeAlias = Callable[[Graph, ir.Node], Sequence[Value] | None]
 
 
-class Leave(Exception):
+class CannotReplace(Exception):
     """The pattern is there, but can't be replaced. The message says why."""
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RuleOutcome:
     """What a rule did with one place in a model."""
 
     rewrite: str
@@ -53,7 +53,7 @@ def rule(*kinds: str, does: str) -> Callable[[_Build], Rule]:
     return lambda build: Rule(kinds, does, build)
 
 
-def apply(g: Graph, rules: Iterable[Rule]) -> list[Outcome]:
+def apply(g: Graph, rules: Iterable[Rule]) -> list[RuleOutcome]:
     """Apply each rule in turn to the whole model, If and Loop bodies included."""
     outcomes = []
     for each in rules:
@@ -63,17 +63,17 @@ def apply(g: Graph, rules: Iterable[Rule]) -> list[Outcome]:
     return outcomes
 
 
-def _attempt(g: Graph, each: Rule, node: ir.Node) -> Outcome | None:
+def _attempt(g: Graph, each: Rule, node: ir.Node) -> RuleOutcome | None:
     draft, name = g.subgraph("draft"), str(node.name or node.outputs[0].name)
     try:
         values, reason = each.build(draft, node), None
-    except (Leave, BuildError) as error:
+    except (CannotReplace, BuildError) as error:
         values, reason = None, str(error)
     if values is None:
         discard(draft.body)
-        return None if reason is None else Outcome(each.does, name, reason)
+        return None if reason is None else RuleOutcome(each.does, name, reason)
     _replace(node, values, draft)
-    return Outcome(each.does, name)
+    return RuleOutcome(each.does, name)
 
 
 def _replace(node: ir.Node, values: Sequence[Value], draft: Graph) -> None:
@@ -138,3 +138,8 @@ def _remove_unread(nodes: list[ir.Node]) -> None:
 
 def _is_needed(value: Value) -> bool:
     return bool(value.uses()) or value.is_graph_input() or value.is_graph_output()
+
+
+# The names in version 0.1.
+Leave = CannotReplace
+Outcome = RuleOutcome

@@ -25,7 +25,7 @@ from .matching import (
     width,
 )
 from .pyramid import fused_pools
-from .rule import Leave, rule
+from .rule import CannotReplace, rule
 
 _SCATTERS = ("Scatter", "ScatterElements", "ScatterND")
 _SAME_ORDER = ("Cast", "Expand", "Flatten", "Reshape", "Squeeze", "Unsqueeze")
@@ -52,13 +52,13 @@ def scattered_roi_align(g: Graph, node: ir.Node) -> list[Value] | None:
     if not levels:
         return None
     if filling(base) != 0 or rank(node.outputs[0]) not in (None, 4):
-        raise Leave("the grids are not written into zeros of their own shape")
+        raise CannotReplace("the grids are not written into zeros of their own shape")
     if len({(level.boxes, level.images) for level in levels}) > 1:
-        raise Leave("the levels pick from different lists of boxes")
+        raise CannotReplace("the levels pick from different lists of boxes")
 
     first = levels[0]
     if not (found := _torchvision_routing([level.mask for level in levels], first.boxes)):
-        raise Leave("the levels are not chosen by torchvision's formula")
+        raise CannotReplace("the levels are not chosen by torchvision's formula")
     areas, routing = found
     # A negative area has no level, so its grid stays zero. So does that of a NaN box in the fused op.
     is_inverted = g.op("Unsqueeze", g.op("Less", areas, 0.0), axes=[1])
@@ -81,9 +81,9 @@ def _continues(later: ir.Node, node: ir.Node) -> bool:
 def _level(scatter: ir.Node, pool: ir.Node) -> _Level:
     mask, indices = _mask_behind(operand(scatter, 1)), optional(pool, 3)
     if attribute(scatter, "axis", 0) != 0 or attribute(scatter, "reduction", "none") != "none":
-        raise Leave("the scatter does not overwrite rows")
+        raise CannotReplace("the scatter does not overwrite rows")
     if mask is None or indices is None:
-        raise Leave("the rows are not chosen by a mask")
+        raise CannotReplace("the rows are not chosen by a mask")
     boxes = _before_picking(trace_columns(behind(operand(pool, 1), "Cast"), (0, 1, 2, 3)), mask)
     column = trace_columns(behind(indices, "Cast"))
     image = filling(column.source)
@@ -118,7 +118,7 @@ def _before_picking(columns: Columns, mask: Value) -> Columns:
         other = operand(node, 1) if node.op_type == "Compress" else _mask_behind(operand(node, 1))
         if other is not None and _are_same(other, mask):
             return trace_columns(operand(node, 0), columns.picked)
-    raise Leave("a level's grids are written to other rows than its boxes came from")
+    raise CannotReplace("a level's grids are written to other rows than its boxes came from")
 
 
 def _are_same(mask: Value, other: Value) -> bool:

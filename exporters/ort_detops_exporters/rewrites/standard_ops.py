@@ -6,7 +6,7 @@ from ort_detops import ops
 from ort_detops.graph import Graph, Value
 
 from .matching import attribute, operand, optional
-from .rule import Leave, rule
+from .rule import CannotReplace, rule
 
 
 @rule("RoiAlign", does="RoiAlign -> ai.detops.RoiAlign")
@@ -14,7 +14,7 @@ def roi_align(g: Graph, node: ir.Node) -> list[Value]:
     default = "half_pixel" if g.opset >= 16 else "output_half_pixel"
     coordinates = attribute(node, "coordinate_transformation_mode", default)
     if coordinates not in ("half_pixel", "output_half_pixel"):
-        raise Leave(f"its coordinate_transformation_mode is {coordinates!r}")
+        raise CannotReplace(f"its coordinate_transformation_mode is {coordinates!r}")
     pooled = ops.roi_align(
         g,
         operand(node, 0),

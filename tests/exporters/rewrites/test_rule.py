@@ -1,10 +1,10 @@
 import numpy as np
 
 from ort_detops import Graph
-from ort_detops_exporters.rewrites import Outcome, apply
+from ort_detops_exporters.rewrites import RuleOutcome, apply
 from ort_detops_exporters.rewrites.formulas import Named, Number, match
 from ort_detops_exporters.rewrites.matching import made_by, operand, scalar
-from ort_detops_exporters.rewrites.rule import Leave, rule
+from ort_detops_exporters.rewrites.rule import CannotReplace, rule
 from support.rewriting import assert_same_answers, kinds, parse, rewritten
 
 X = {"x": np.array([-1, 2], np.float32)}
@@ -59,11 +59,11 @@ def test_a_rule_that_gives_up_leaves_no_trace_and_says_why():
     @rule("Neg", does="nothing")
     def reluctant(g, node):
         g.op("Add", operand(node, 0), 1.0)
-        raise Leave("it is Tuesday")
+        raise CannotReplace("it is Tuesday")
 
     g = Graph.from_model(parse("m (float[N] x) => (float[N] y) { [first] y = Neg(x) }"))
     before = g.model()
-    assert apply(g, [reluctant]) == [Outcome("nothing", "first", "it is Tuesday")]
+    assert apply(g, [reluctant]) == [RuleOutcome("nothing", "first", "it is Tuesday")]
     assert g.model() == before
     assert len(g.value("x").uses()) == 1
 
