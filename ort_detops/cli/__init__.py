@@ -7,6 +7,7 @@ import typer
 
 from ort_detops.cli import demo, export, inspect, optimize, run, terminal, verify
 from ort_detops.errors import DetopsError
+from ort_detops.stopping import stopping_on_signals
 
 app = typer.Typer(
     help="Export PaddlePaddle detectors to ONNX, and run them on ONNX Runtime.",
@@ -35,8 +36,14 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    try:
-        app(arguments, prog_name="ort-detops")
-    except (DetopsError, OSError) as error:
-        terminal.complain(error)
-        raise SystemExit(1) from None
+    with stopping_on_signals() as stop:
+        try:
+            app(arguments, prog_name="ort-detops")
+        except BaseException as error:
+            if stop.received:  # A library that is interrupted may raise anything.
+                terminal.say(f"Stopped by {stop.received.name}", stderr=True)
+                raise SystemExit(128 + stop.received) from None
+            if isinstance(error, DetopsError | OSError):
+                terminal.complain(error)
+                raise SystemExit(1) from None
+            raise

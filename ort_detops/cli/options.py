@@ -1,17 +1,22 @@
 """Arguments that several commands take."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from ort_detops.errors import DetopsError
+from ort_detops.extras import require
 from ort_detops.session import Device
 
 ModelArgument = Annotated[Path, typer.Argument(help="An exported .onnx file.")]
 DeviceOption = Annotated[Device, typer.Option(help="Where the model runs.")]
 ThreadsOption = Annotated[int | None, typer.Option(min=1, help="CPU threads. Default: one a core.")]
+AddressOption = Annotated[
+    str | None, typer.Option(help="With --ray: the cluster to join. Default: start a local Ray.")
+]
 
 
 def output_file(text: str, *names: str) -> Any:
@@ -24,15 +29,23 @@ def _file_path(typed: str | Path) -> Path:
     return Path(typed)
 
 
+def check_ray(ray: bool, address: str | None) -> None:
+    if address and not ray:
+        raise DetopsError("--address names the cluster for --ray, which is missing")
+    if ray:
+        require("ray", extra="ray")
+
+
 def photo_files(paths: Sequence[Path]) -> list[Path]:
     """The files that were named and those in the folders, each once."""
     from ort_detops.photos.loading import find_photos
 
-    files: dict[Path, Path] = {}
+    files: dict[tuple[Path, str], Path] = {}
+    real_folder = cache(Path.resolve)
     for path in paths:
         found = find_photos(path) if path.is_dir() else [path]
         if not found:
             raise DetopsError(f"{path} holds no photos")
         for file in found:
-            files.setdefault(file.parent.resolve() / file.name, file)
+            files.setdefault((real_folder(file.parent), file.name), file)
     return list(files.values())

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ort_detops.errors import DetopsError
-from ort_detops.files import replacing
+from ort_detops.files import write_bytes
 
 STDOUT = Path("-")
 
@@ -15,7 +15,8 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
     """Refuse an output that can't be written, or that is an input or another output under any name."""
     taken = {_identity(path): f"the input {path}" for path in inputs}
     paths = list(outputs)
-    folders = {folder for path in paths for folder in path.absolute().parents}
+    parents = {path.absolute().parent for path in paths}
+    folders = parents.union(*(parent.parents for parent in parents))
     for path in paths:
         if path == STDOUT:
             raise DetopsError("this output can't go to standard output; give a file name in place of -")
@@ -45,9 +46,8 @@ def first_bytes(path: Path, count: int) -> bytes:
 def write_text(path: Path, text: str) -> None:
     if path == STDOUT:
         sys.stdout.buffer.write(text.encode())
-        return
-    with replacing(path) as scratch:
-        scratch.write_text(text, "utf-8")
+    else:
+        write_bytes(path, text.encode())
 
 
 def _identity(path: Path) -> object:

@@ -2,25 +2,46 @@
 
 from __future__ import annotations
 
-import importlib.util
-import json
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ort_detops.cli import terminal
-from ort_detops.cli.options import DeviceOption, ModelArgument, ThreadsOption, output_file, photo_files
-from ort_detops.cli.outputs import STDOUT, check_outputs, check_report, first_bytes, write_text
+from ort_detops.cli.options import (
+    AddressOption,
+    DeviceOption,
+    ModelArgument,
+    ThreadsOption,
+    check_ray,
+    output_file,
+    photo_files,
+)
+from ort_detops.cli.run_loop import RunLoop, Tally
+from ort_detops.cli.run_paths import RunPaths, picture_paths
+from ort_detops.cli.run_reports import (
+    CocoBoxesReport,
+    JsonReport,
+    ParquetReport,
+    RunReport,
+    TableReport,
+    plain_entry,
+)
+from ort_detops.cli.run_reports import show_records as show_records
 from ort_detops.errors import DetopsError
+from ort_detops.extras import require
 
 if TYPE_CHECKING:
-    from ort_detops.photos.jobs import Outcome
+    from ort_detops.photos.jobs import Job
+    from ort_detops.photos.journal import Journal
+    from ort_detops.photos.results import CocoResults
 
-_TABLE_ROWS = 200  # When a file has them all.
 _DEFAULT_PARQUET = Path("detections.parquet")
 
 
@@ -48,11 +69,12 @@ def run(
     ray: Annotated[
         bool, typer.Option("--ray", help=f"Spread the photos over Ray. Default output: {_DEFAULT_PARQUET}.")
     ] = False,
-    address: Annotated[
-        str | None, typer.Option(help="With --ray: the cluster to join. Default: start a local Ray.")
-    ] = None,
+    address: AddressOption = None,
     device: DeviceOption = "cpu",
     threads: ThreadsOption = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on from where the same command stopped.")
+    ] = False,
 ) -> None:
     """Find the objects in photos."""
     from ort_detops.photos import Detector
@@ -63,115 +85,127 @@ def run(
 
     if annotations and not coco:
         raise DetopsError("--annotations supplies the ids for --coco, which is missing")
-    if address and not ray:
-        raise DetopsError("--address names the cluster for --ray, which is missing")
-    if json_path == coco == STDOUT:
-        raise DetopsError("only one of --json and --coco can go to standard output")
+    check_ray(ray, address)
     if ray and not (parquet or json_path or coco):
         parquet = _DEFAULT_PARQUET
-    for module, wanted in (("ray", ray), ("pyarrow", parquet)):
-        if wanted and not importlib.util.find_spec(module):
-            raise DetopsError(f"{module} is not installed: install ort-detops with its `ray` extra")
+    if parquet:
+        require("pyarrow", extra="ray")
     files = photo_files(photos)
-    picture_of = _picture_paths(files, pictures) if pictures else {}
-    reports = [path for path in (json_path, coco) if path and path != STDOUT] + ([parquet] if parquet else [])
-    check_outputs([*reports, *picture_of.values()], filter(None, [model, annotations, font, *files]))
-    check_report("--json", json_path, ".json", b"[")
-    check_report("--coco", coco, ".json", b"[")
-    check_report("--parquet", parquet, ".parquet", b"PAR1")
-    if coco and first_bytes(coco, 1) == b"{":
-        raise DetopsError(f"--coco names the file to write; if {coco} holds annotations, use --annotations")
+    drawn = picture_paths(files, pictures) if pictures else [None] * len(files)
+    paths = RunPaths(json_path, coco, parquet, pictures)
+    paths.check(drawn, [model, annotations, font, *files])
     if font:
         load_font(font, 12)
     # With Ray it is opened here too, so that a bad model is reported once, and before any worker starts.
     detector = Detector(model, device="cpu" if ray else device, threads=threads)
-    shown_from = detector.recipe.threshold if threshold is None else threshold
     results = CocoResults(files, detector.recipe.labels, annotations) if coco else None
     if results and results.unlisted:
-        terminal.note(
-            f"{annotations} has no category for {', '.join(results.unlisted)}; they won't be scored"
-        )
-    job = Job((threshold or 0) if results else shown_from, shown_from, font)
-    tasks = [Task(file, picture_of.get(file)) for file in files]
-    outcomes = (
-        spread(job, tasks, Workers(model, device, threads or 1), address)
-        if ray
-        else job.do_all(detector, tasks)
-    )
-    del detector
+        unlisted = ", ".join(results.unlisted)
+        terminal.note(f"{annotations} has no category for {unlisted}; they won't be scored")
+    shown_from = detector.recipe.threshold if threshold is None else threshold
+    job = Job((threshold or 0) if coco else shown_from, shown_from, font)
+    if ray:
+        detect = partial(spread, job, workers=Workers(model, device, threads or 1), address=address)
+    else:
+        detect = partial(job.do_all, detector)
+    del detector  # Ray's workers need the memory.
 
-    records: list[dict[str, Any]] = []
-    found, failed, start = 0, 0, time.perf_counter()
-    with ExitStack() as stack:
-        stack.enter_context(closing(outcomes))
-        if parquet:
-            from ort_detops.photos.parquet import parquet_rows
-
-            add_rows = stack.enter_context(parquet_rows(parquet))
-        for photo, kept, error in _with_progress(outcomes, len(tasks)):
-            shown = [each for each in kept if each["score"] >= round(shown_from, 6)]
-            found, failed = found + len(shown), failed + bool(error)
-            if results:
-                results.add(photo, kept)
-            if parquet:
-                add_rows([{"image": str(photo), "error": error}] if error else shown)
-            if json_path or not reports or len(records) < _TABLE_ROWS:
-                records += [{key: each[key] for key in each if key != "class_id"} for each in shown]
-        if failed == len(files):
-            raise typer.Exit(1)
-    seconds = time.perf_counter() - start
-
-    if json_path:
-        _write_json(json_path, records)
-    if coco and results:
-        _write_json(coco, results.entries)
-    piped = STDOUT in (json_path, coco)
-    if not piped:
-        show_records(records[:_TABLE_ROWS] if reports else records)
-        if reports and found > _TABLE_ROWS:
-            terminal.say(f"... and {found - _TABLE_ROWS:,} more")
-    objects, done = terminal.counted(found, "object"), terminal.counted(len(files) - failed, "photo")
-    terminal.say(f"Found {objects} scoring {shown_from:g} or more in {done} ({seconds:.2f} s)", stderr=piped)
-    drawn = list(picture_of.values()) if len(picture_of) <= 1 else [pictures]
-    for path in [*reports, *drawn]:
-        terminal.say(f"Wrote {path}", stderr=piped)
-    if failed:
-        raise DetopsError(f"{failed:,} of {len(files):,} photos failed")
+    journal = _open_journal(paths.journal, model, job, resume)
+    loop = RunLoop(_reports(paths, results, shown_from), journal, shown_from)
+    start = time.perf_counter()
+    try:
+        loop.run(list(map(Task, files, drawn)), detect)
+    except BaseException:
+        with suppress(OSError):  # The terminal may be what has gone.
+            _say_how_far(loop.tally, len(files), paths.journal)
+        raise
+    finally:
+        if journal:
+            journal.close()
+    if not loop.tally.photos:
+        raise typer.Exit(1)
+    _say_what_was_found(loop.tally, shown_from, time.perf_counter() - start, paths, drawn)
+    _finish(loop.tally, len(files), paths.journal)
 
 
-def show_records(records: Sequence[dict[str, Any]]) -> None:
-    rows = [(r["image"], r["label"], f"{r['score']:.3f}", *(f"{v:.1f}" for v in r["box"])) for r in records]
-    if rows:
-        terminal.show_table(("image", "label", "score", "x1", "y1", "x2", "y2"), rows, numbers=5)
+def _reports(paths: RunPaths, results: CocoResults | None, shown_from: float) -> list[RunReport]:
+    reports: list[RunReport] = []
+    if paths.json:
+        reports.append(JsonReport(paths.json, shown_from, plain_entry))
+    if results and paths.coco:
+        reports.append(JsonReport(paths.coco, 0, results.entry))
+    if results and paths.coco_boxes:
+        reports.append(CocoBoxesReport(paths.coco_boxes, results))
+    if paths.parquet:
+        reports.append(ParquetReport(paths.parquet, shown_from))
+    if not paths.is_piped:
+        reports.append(TableReport(shown_from, is_only_output=not paths.reports))
+    return reports
 
 
-def _with_progress(outcomes: Iterable[Outcome], total: int) -> Iterator[Outcome]:
-    """Also reports each failure as it happens."""
-    from rich.progress import MofNCompleteColumn, Progress
+def _open_journal(path: Path | None, model: Path, job: Job, resume: bool) -> Journal | None:
+    from ort_detops.photos.journal import Journal
 
-    screen = terminal.console(stderr=True)
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    with Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal) as progress:
-        for outcome in progress.track(outcomes, total, description="Detecting"):
-            if outcome.error:
-                terminal.complain(f"{outcome.photo}: {outcome.error}", screen)
-            yield outcome
+    if path is None:
+        if resume:
+            raise DetopsError(
+                "--resume needs an output file or --pictures, beside which a run keeps its place"
+            )
+        return None
+    settings = {
+        "version of ort-detops": metadata.version("ort-detops"),
+        "model": [
+            _checksum(file) for file in (model, model.with_name(f"{model.name}.data")) if file.exists()
+        ],
+        "--threshold, or use of --coco": [job.kept_from, job.drawn_from],
+        "--font": job.font and job.font.name,
+    }
+    journal = Journal(path, settings)
+    if resume and path.exists():
+        journal.resume()
+    elif resume:
+        terminal.note(f"starting from the first photo, since no run has left {path}")
+    elif path.exists():
+        terminal.note(f"starting again; --resume would have gone on from {path}")
+    return journal
 
 
-def _picture_paths(files: Sequence[Path], folder: Path) -> dict[Path, Path]:
-    """Photos of one name are numbered, also if only their case differs."""
-    from ort_detops.photos.loading import PICTURE_SUFFIX
-
-    paths, uses = {}, dict[str, int]()
-    for file in files:
-        stem = name = file.stem
-        while name.casefold() in uses:
-            uses[stem.casefold()] += 1
-            name = f"{stem}-{uses[stem.casefold()]}"
-        uses[name.casefold()] = 1
-        paths[file] = folder / f"{name}{PICTURE_SUFFIX}"
-    return paths
+def _checksum(path: Path) -> int:
+    checksum = 0
+    with path.open("rb") as file:
+        while piece := file.read(1 << 20):
+            checksum = zlib.crc32(piece, checksum)
+    return checksum
 
 
-def _write_json(path: Path, entries: Sequence[object]) -> None:
-    write_text(path, "[" + ",".join(f"\n{json.dumps(entry)}" for entry in entries) + "\n]\n")
+def _say_what_was_found(
+    tally: Tally, shown_from: float, seconds: float, paths: RunPaths, pictures: Sequence[Path | None]
+) -> None:
+    objects, photos = terminal.counted(tally.objects, "object"), terminal.counted(tally.photos, "photo")
+    say = partial(terminal.say, stderr=paths.is_piped)
+    say(f"Found {objects} scoring {shown_from:g} or more in {photos} ({seconds:.2f} s)")
+    for path in paths.reports:
+        say(f"Wrote {path}")
+    if paths.pictures and tally.failed_pictures < tally.photos:
+        say(f"Wrote {pictures[0] if len(pictures) == 1 else paths.pictures}")
+
+
+def _say_how_far(tally: Tally, total: int, journal: Path | None) -> None:
+    terminal.say(f"Stopped after {tally.photos + tally.failed_photos:,} of {total:,} photos", stderr=True)
+    if journal and journal.exists():
+        terminal.say(f"Nothing that was done is lost: add --resume to go on from {journal}", stderr=True)
+
+
+def _finish(tally: Tally, total: int, journal: Path | None) -> None:
+    """Remove the journal, or keep it and raise if anything failed."""
+    failures = []
+    if tally.failed_photos:
+        failures.append(f"{tally.failed_photos:,} of {total:,} photos failed")
+    if tally.failed_pictures:
+        failures.append(f"{tally.failed_pictures:,} of {total:,} pictures could not be written")
+    if failures and journal and journal.exists():
+        failures.append(f"--resume tries only those again, from {journal}")
+    if failures:
+        raise DetopsError("; ".join(failures))
+    if journal:
+        journal.unlink(missing_ok=True)

@@ -1,6 +1,8 @@
 """Prints messages and tables. Labels and file names are never read as markup or terminal codes."""
 
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from rich import box
 from rich.console import Console
@@ -16,8 +18,9 @@ def console(*, stderr: bool = False) -> Console:
 
 
 def plain(text: object, style: str = "") -> Text:
+    """The text with escapes for control characters, and for those that the terminal can't encode."""
     shown = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(text))
-    encoding = console().encoding
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     return Text(shown.encode(encoding, "backslashreplace").decode(encoding), style)
 
 
@@ -34,7 +37,7 @@ def complain(error: object, screen: Console | None = None) -> None:
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, numbers: int = 0) -> None:
-    """The last `numbers` columns are set to the right."""
+    """Print a table, with its last `numbers` columns set to the right."""
     words = len(headings) - numbers
     table = Table(
         *(Column(heading, overflow="fold") for heading in headings[:words]),
@@ -48,5 +51,23 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, num
     console().print(table)
 
 
+@contextmanager
+def progress(description: str, total: int) -> Iterator[Callable[[], None]]:
+    """Show a progress bar if there is a terminal, and yield the function that moves it on by one."""
+    from rich.progress import MofNCompleteColumn, Progress
+
+    screen = console(stderr=True)
+    with Progress(
+        *Progress.get_default_columns(),
+        MofNCompleteColumn(),
+        console=screen,
+        transient=True,
+        disable=not screen.is_terminal,
+        redirect_stdout=sys.stdout.isatty(),  # Above the bar, unless it goes to a file.
+    ) as bar:
+        task = bar.add_task(description, total=total)
+        yield lambda: bar.advance(task)
+
+
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"

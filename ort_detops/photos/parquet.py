@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 from pyarrow import parquet
 
-from ort_detops.files import replacing
+from ort_detops.files import naming_errors, writing
 from ort_detops.photos.results import Record
 
 _SCHEMA = pa.schema(
@@ -22,7 +22,7 @@ _SCHEMA = pa.schema(
         "error": pa.string(),
     }
 )
-_GROUP_ROWS = 50_000
+_GROUP_ROWS = 10_000  # They wait in memory.
 
 
 @contextmanager
@@ -31,7 +31,8 @@ def parquet_rows(path: Path) -> Iterator[Callable[[Sequence[Record]], None]]:
     waiting: list[Record] = []
 
     def flush() -> None:
-        writer.write_table(pa.Table.from_pylist(waiting, _SCHEMA))
+        with naming_errors(path):
+            writer.write_table(pa.Table.from_pylist(waiting, _SCHEMA))
         waiting.clear()
 
     def add(rows: Sequence[Record]) -> None:
@@ -39,11 +40,7 @@ def parquet_rows(path: Path) -> Iterator[Callable[[Sequence[Record]], None]]:
         if len(waiting) >= _GROUP_ROWS:
             flush()
 
-    with (
-        replacing(path) as scratch,
-        scratch.open("wb") as file,
-        parquet.ParquetWriter(file, _SCHEMA) as writer,
-    ):
+    with naming_errors(path), writing(path) as file, parquet.ParquetWriter(file, _SCHEMA) as writer:
         yield add
         flush()
 

@@ -65,7 +65,7 @@ class _Annotations(BaseModel):
 
 
 class CocoResults:
-    """Collects COCO results. Every id is settled at the start, so that a long run can't fail on one."""
+    """Makes COCO results. Every id is settled at the start, so that a long run can't fail on one."""
 
     def __init__(self, photos: Sequence[Path], labels: Sequence[str], annotations: Path | None) -> None:
         self.entries: list[dict[str, Any]] = []
@@ -88,21 +88,35 @@ class CocoResults:
             self._categories = dict(enumerate(_COCO_IDS, first))
 
     def add(self, photo: Path, records: Sequence[Record]) -> None:
-        self.entries += [self._entry(photo, each) for each in records]
+        """Collect a photo's results in `entries`."""
+        self.entries += [self.entry(photo, each) for each in records]
 
-    def _entry(self, photo: Path, found: Record) -> dict[str, Any]:
-        x1, y1, x2, y2 = found["box"]
-        entry: dict[str, Any] = {
-            "image_id": self._images[photo],
-            "category_id": self._categories.get(found["class_id"], found["class_id"]),
-            "bbox": [round(value, 2) for value in (x1, y1, x2 - x1, y2 - y1)],
-            "score": found["score"],
-        }
-        if "mask" in found:
-            entry["segmentation"] = found["mask"]
-        elif "corners" in found:
+    def entry(self, photo: Path, found: Record) -> dict[str, Any]:
+        """The result for a mask if the record has one, or else for its box.
+
+        A mask's has no box: pycocotools would take that for its area, which decides the AP by size.
+        """
+        if "mask" not in found:
+            return self.box_entry(photo, found)
+        return {**self._ids(photo, found), "segmentation": found["mask"], "score": found["score"]}
+
+    def box_entry(self, photo: Path, found: Record) -> dict[str, Any]:
+        bbox = coco_box(found)
+        entry = {**self._ids(photo, found), "bbox": bbox, "score": found["score"]}
+        if "corners" in found:
             entry["segmentation"] = [[value for corner in found["corners"] for value in corner]]
         return entry
+
+    def _ids(self, photo: Path, found: Record) -> dict[str, Any]:
+        category = self._categories.get(found["class_id"], found["class_id"])
+        return {"image_id": self._images[photo], "category_id": category}
+
+
+def coco_box(found: Record) -> list[float]:
+    """A record's box as x, y, width and height. An inclusive one ends on its last pixel, not after it."""
+    x1, y1, x2, y2 = found["box"]
+    last_pixel = 1 if found.get("inclusive") else 0
+    return [round(value, 2) for value in (x1, y1, x2 - x1 + last_pixel, y2 - y1 + last_pixel)]
 
 
 def _read_annotations(path: Path) -> _Annotations:

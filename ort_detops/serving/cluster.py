@@ -7,7 +7,6 @@ import logging
 import os
 import pickle
 import site
-import tempfile
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -16,9 +15,11 @@ from typing import Any
 from unittest.mock import patch
 
 from ort_detops.errors import DetopsError
+from ort_detops.files import scratch_folder
 from ort_detops.photos import Detector
-from ort_detops.photos.jobs import Job, Outcome, Task
+from ort_detops.photos.jobs import Job, Outcome, Task, save_picture
 from ort_detops.session import Device
+from ort_detops.stopping import handlers_restored
 
 _PHOTOS_PER_BLOCK = 8  # What a worker takes at a time, and what is done again if it dies.
 _RETRIES = 5  # Then the photos themselves are likely to be what kills it.
@@ -37,6 +38,8 @@ def spread(
     job: Job, tasks: Sequence[Task], workers: Workers, address: str | None
 ) -> Generator[Outcome, None, None]:
     """The outcomes, in the order of `tasks`. With no `address`, a Ray is started for the time."""
+    if not tasks:
+        return
     with _connected(address) as ray:
         context = ray.data.DataContext.get_current()
         context.enable_progress_bars = context.print_on_execution_start = False
@@ -66,8 +69,9 @@ def spread(
         )
         try:
             for block, row in zip(blocks, results.iter_rows(), strict=True):
-                for task, (_, records, error) in zip(block, pickle.loads(row["outcomes"]), strict=True):
-                    yield Outcome(task.photo, [each | {"image": str(task.photo)} for each in records], error)
+                for task, (outcome, picture) in zip(block, pickle.loads(row["outcomes"]), strict=True):
+                    records = [each | {"image": str(task.photo)} for each in outcome.records]
+                    yield save_picture(task, Outcome(task.photo, records, outcome.error), picture)
         except ray.exceptions.RayError as error:
             raise DetopsError(f"a Ray worker failed: {str(error).strip().splitlines()[-1]}") from None
 
@@ -78,11 +82,12 @@ class _Worker:
         self._detector = Detector(workers.model, device=workers.device, threads=workers.threads)
 
     def __call__(self, row: dict[str, bytes]) -> dict[str, bytes]:
-        return {"outcomes": pickle.dumps(list(self._job.do_all(self._detector, pickle.loads(row["tasks"]))))}
+        outcomes = [self._job.detect(self._detector, task) for task in pickle.loads(row["tasks"])]
+        return {"outcomes": pickle.dumps(outcomes)}
 
 
 def _absolute(task: Task) -> Task:
-    return Task(task.photo.absolute(), task.picture and task.picture.absolute())
+    return task._replace(photo=task.photo.absolute())
 
 
 @contextmanager
@@ -95,24 +100,25 @@ def _connected(address: str | None) -> Iterator[Any]:
 
         logging.getLogger("ray.data").setLevel(logging.ERROR)
         settings = {"address": address} if address else {"address": "local", "include_dashboard": False}
+        stack.callback(ray.shutdown)
         try:
-            ray.init(**settings, logging_level=logging.ERROR, log_to_driver=False)
+            with handlers_restored():  # Ray's own handler of SIGTERM would exit in the middle of a write.
+                ray.init(**settings, logging_level=logging.ERROR, log_to_driver=False)
         except Exception as error:  # Ray raises the base class when it times out.
             raise DetopsError(
                 f"can't {f'reach Ray at {address}' if address else 'start Ray'}: {error}"
             ) from None
-        stack.callback(ray.shutdown)
         yield ray
 
 
 @contextmanager
 def private_ray_environment() -> Iterator[None]:
     """Makes a Ray that is started here use loopback only, and contact nobody."""
-    with tempfile.TemporaryDirectory(prefix="ort-detops-") as home:
+    with scratch_folder() as home:
         # Without this file Ray asks the clouds' metadata servers where it is, even with statistics off.
-        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+        (home / "ray_bootstrap_config.yaml").write_text("{}")
         settings = {
-            "HOME": home,
+            "HOME": str(home),
             "PYTHONUSERBASE": site.getuserbase(),
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_raylet_start_wait_time_s": "300",  # A busy machine misses the default.

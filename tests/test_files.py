@@ -1,0 +1,31 @@
+import shutil
+import signal
+
+import pytest
+
+from ort_detops.files import replacing
+from ort_detops.stopping import stopping_on_signals, uninterrupted
+
+
+def test_a_stop_waits_for_a_write_and_a_second_one_for_the_clean_up():
+    done = []
+    with stopping_on_signals() as stop:
+        with pytest.raises(KeyboardInterrupt), uninterrupted():
+            signal.raise_signal(signal.SIGTERM)
+            done.append("write")
+        signal.raise_signal(signal.SIGTERM)
+    assert done == ["write"] and stop.received == signal.SIGTERM
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+
+
+def test_a_stop_during_the_removal_of_a_scratch_folder_leaves_none(tmp_path, monkeypatch):
+    remove = shutil.rmtree
+
+    def stop_and_remove(*arguments, **options):
+        signal.raise_signal(signal.SIGTERM)
+        remove(*arguments, **options)
+
+    monkeypatch.setattr(shutil, "rmtree", stop_and_remove)
+    with stopping_on_signals(), pytest.raises(KeyboardInterrupt), replacing(tmp_path / "file") as scratch:
+        scratch.write_text("whole")
+    assert [path.name for path in tmp_path.iterdir()] == ["file"]
