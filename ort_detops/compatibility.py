@@ -9,14 +9,15 @@ from ort_detops.domain import DOMAIN, DOMAIN_VERSION, OPS
 from ort_detops.errors import DetopsError
 
 _IR_WITH_FUNCTIONS = 8
-_ADVICE = (
-    "{op} needs the ort-detops library. Install or upgrade ort-detops, then open the model with "
+_ADVICE_START = "{op} needs the ort-detops library."  # Stored advice is known by this, so it never changes.
+_ADVICE = _ADVICE_START + (
+    " Install or upgrade ort-detops, then open the model with "
     "ort_detops.open_session, or give ort_detops.get_library_path() to register_custom_ops_library. {op}"
 )
 
 
-def all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
-    """Those in branches and loops too."""
+def all_nodes(graph: onnx.GraphProto | onnx.FunctionProto) -> Iterator[onnx.NodeProto]:
+    """The nodes of a graph, and of its branches and loops."""
     for node in graph.node:
         yield node
         for attribute in node.attribute:
@@ -28,13 +29,15 @@ def add_load_advice(model: onnx.ModelProto) -> None:
     """Make ONNX Runtime's own error, in any language, say what to do if the library is absent or too old.
 
     The runtime turns to a model's function only for an op that has no kernel. Each op gets one whose body
-    is a node that exists nowhere, and the runtime prints that node's type: the advice.
+    is a node that exists nowhere, and the runtime prints that node's type: the advice. An op that already
+    has a function of the user's own keeps it.
     """
-    uses: dict[str, list[onnx.NodeProto]] = {}
-    for node in all_nodes(model.graph):
-        if node.domain == DOMAIN:
-            uses.setdefault(node.op_type, []).append(node)
     remove_load_advice(model)
+    defined = _ops_with_own_bodies(model)
+    uses: dict[str, list[onnx.NodeProto]] = {}
+    for node in _our_nodes(model):
+        if node.op_type not in defined:
+            uses.setdefault(node.op_type, []).append(node)
     if uses:
         model.ir_version = max(model.ir_version, _IR_WITH_FUNCTIONS)
     opsets = [onnx.helper.make_opsetid(DOMAIN, DOMAIN_VERSION)]
@@ -49,20 +52,26 @@ def add_load_advice(model: onnx.ModelProto) -> None:
 
 
 def remove_load_advice(model: onnx.ModelProto) -> None:
-    """Needed before functions are inlined, which would put the advice in the ops' place."""
+    """Remove the functions that `add_load_advice` wrote, and no others.
+
+    Do this before functions are inlined, which would put the advice in the ops' place.
+    """
     for index in reversed(range(len(model.functions))):
-        if model.functions[index].domain == DOMAIN:
+        if _is_advice(model.functions[index]):
             del model.functions[index]
 
 
 def check_ops_are_known(model: onnx.ModelProto) -> None:
-    """The runtime would pass over an unknown attribute, and so give other answers without a word."""
+    """Raise DetopsError if the model uses an op, input, output or attribute from a later release.
+
+    The runtime would pass over an unknown attribute, and so give other answers without a word.
+    """
     unknown = set()
-    for node in all_nodes(model.graph):
-        if node.domain != DOMAIN:
-            continue
+    defined = _ops_with_own_bodies(model)
+    for node in _our_nodes(model):
         if (op := OPS.get(node.op_type)) is None:
-            unknown.add(f"the op {node.op_type}")
+            if node.op_type not in defined:
+                unknown.add(f"the op {node.op_type}")
             continue
         names = {attribute.name for attribute in node.attribute} - {attr.name for attr in op.attrs}
         unknown.update(f"{op.name}'s attribute {name}" for name in names)
@@ -75,3 +84,18 @@ def check_ops_are_known(model: onnx.ModelProto) -> None:
             f"the model uses {', '.join(sorted(unknown))}, which ort-detops "
             f"{metadata.version('ort-detops')} does not have: upgrade ort-detops to run it"
         )
+
+
+def _is_advice(function: onnx.FunctionProto) -> bool:
+    start = _ADVICE_START.format(op=function.name)
+    return function.domain == DOMAIN and any(node.op_type.startswith(start) for node in function.node)
+
+
+def _ops_with_own_bodies(model: onnx.ModelProto) -> set[str]:
+    return {each.name for each in model.functions if each.domain == DOMAIN and not _is_advice(each)}
+
+
+def _our_nodes(model: onnx.ModelProto) -> Iterator[onnx.NodeProto]:
+    """The `ai.detops` nodes of the graph and of the user's own functions."""
+    in_functions = [node for each in model.functions if not _is_advice(each) for node in all_nodes(each)]
+    return (node for node in (*all_nodes(model.graph), *in_functions) if node.domain == DOMAIN)
