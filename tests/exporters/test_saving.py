@@ -1,5 +1,4 @@
 import numpy as np
-import onnx
 import pytest
 
 from exporters.paddle_files import op, write_model
@@ -23,7 +22,7 @@ def model(tmp_path):
 
 def test_a_small_model_is_one_file(model, tmp_path):
     save_model(model, tmp_path / "new folder/模型.onnx")
-    assert [onnx.load(file) for file in (tmp_path / "new folder").iterdir()] == [model]
+    assert [file.read_bytes() for file in (tmp_path / "new folder").iterdir()] == [model.SerializeToString()]
 
 
 def test_a_model_past_the_limit_gets_a_data_file(model, tmp_path, monkeypatch):

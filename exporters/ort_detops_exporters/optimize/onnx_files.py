@@ -1,6 +1,5 @@
-"""Reading and writing other people's ONNX files."""
+"""Reading other people's ONNX files, and making the altered copies that a check runs."""
 
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +10,7 @@ import onnx
 import onnx.inliner
 import onnx.version_converter
 from google.protobuf.message import DecodeError, EncodeError
-from onnx.external_data_helper import ExternalDataInfo, set_external_data, uses_external_data
+from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 from onnx_ir.serde import SerdeError
 
 from ort_detops.compatibility import all_nodes
@@ -21,8 +20,8 @@ from ort_detops.graph import Graph
 from ..errors import ModelFileError
 from ..finishing import initializers
 from ..rewrites import STANDARD_OPS
-
-_EXTERNAL_FROM = 1024  # Bytes. Smaller tensors may be shapes, which must stay in the graph.
+from ..saving import data_file as data_file
+from ..saving import write_model
 
 
 class Loaded(NamedTuple):
@@ -32,7 +31,7 @@ class Loaded(NamedTuple):
 
 
 def load(path: Path) -> Loaded:
-    """The `onnx` package refuses external data that lies outside the model's folder."""
+    """Read a model with its external data, which the `onnx` package refuses outside the model's folder."""
     if not path.is_file():
         raise ModelFileError(f"{path} is not a file.")
     try:
@@ -65,7 +64,10 @@ def graph_of(model: onnx.ModelProto, path: Path) -> Graph:
 
 
 def _check_nodes(model: onnx.ModelProto) -> None:
-    """Rules rely on a node having its inputs and attributes. `check_model` refuses files that run well."""
+    """Check that each standard node has its inputs and attributes, since rules rely on that.
+
+    `check_model` would also refuse files that run well.
+    """
     context = onnx.checker.C.CheckerContext()
     context.ir_version = model.ir_version
     context.opset_imports = {each.domain: each.version for each in model.opset_import}
@@ -76,10 +78,13 @@ def _check_nodes(model: onnx.ModelProto) -> None:
 
 
 def _inlined(model: onnx.ModelProto) -> onnx.ModelProto:
-    """Without functions, if they hold an op to replace. Those of our domain only hold advice, and stay."""
+    """The model with its functions inlined, if they hold an op to replace.
+
+    Functions of our own domain stay, because our kernels take their place.
+    """
     kinds = {kind for each in STANDARD_OPS for kind in each.kinds}
-    bodies = (onnx.GraphProto(node=function.node) for function in model.functions)
-    if not any(node.op_type in kinds and not node.domain for body in bodies for node in all_nodes(body)):
+    nodes = (node for function in model.functions for node in all_nodes(function))
+    if not any(node.op_type in kinds and not node.domain for node in nodes):
         return model
     ours = [(function.domain, function.name) for function in model.functions if function.domain == DOMAIN]
     return onnx.inliner.inline_selected_functions(model, ours, exclude=True)
@@ -120,19 +125,8 @@ def widened(path: Path, output: str) -> Iterator[Path]:
 @contextmanager
 def _temporary(model: onnx.ModelProto, name: str) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
-        save(model, Path(folder, name), external=True)
+        write_model(model, Path(folder, name), external=True)
         yield Path(folder, name)
 
 
-def data_file(path: Path) -> Path:
-    return path.with_name(f"{path.name}.data")
-
-
-def save(model: onnx.ModelProto, path: Path, *, external: bool) -> None:
-    """With `external`, this moves the weights out of `model`."""
-    for tensor in initializers(model.graph):
-        if external and len(tensor.raw_data) >= _EXTERNAL_FROM:
-            set_external_data(tensor, data_file(path).name)
-    onnx.save(model, path, format="protobuf")
-    if data_file(path).exists():  # `onnx` lets only its owner read it.
-        shutil.copymode(path, data_file(path))
+save = write_model  # Its name in version 0.1.
