@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import difflib
 import itertools
 import operator
@@ -16,6 +17,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from onnx_ir.passes.common import ShapeInferencePass
 
 from ort_detops.compatibility import add_load_advice
+from ort_detops.dead_code import is_read, remove_dead_code
 from ort_detops.domain import DOMAIN, DOMAIN_VERSION, OPS
 from ort_detops.errors import BuildError
 
@@ -52,6 +54,7 @@ class Graph:
         graph.ir_model = ir.serde.deserialize_model(model)
         graph.body = graph.ir_model.graph
         graph.body.sort()  # ONNX Runtime accepts nodes in any order, so such files exist.
+        _forget_negative_sizes(graph.ir_model)
         ShapeInferencePass(check_type=False, strict_mode=False)(graph.ir_model)
         for name, value in ir.convenience.create_value_mapping(graph.body).items():
             graph._taken.add(name)
@@ -64,8 +67,12 @@ class Graph:
     def subgraph(self, name: str) -> Graph:
         """Start the body of an If or Loop, which may use this graph's values. Pass it as an attribute."""
         child = Graph(self.unique_name(name))
-        child.ir_model, child._taken, child._serial = self.ir_model, self._taken, self._serial
+        child.join(self)
         return child
+
+    def join(self, other: Graph) -> None:
+        """Become a part of the model of `other`, with its opset and clear of its names."""
+        self.ir_model, self._taken, self._serial = other.ir_model, other._taken, other._serial
 
     @property
     def opset(self) -> int:
@@ -132,29 +139,9 @@ class Graph:
 
     def ops(self, op_type: str, /, *inputs: Operand | None, outputs: int, **arguments: Any) -> list[Value]:
         """Add a standard ONNX node with several outputs."""
-        try:
-            schema = onnx.defs.get_schema(op_type, self.opset)
-        except onnx.defs.SchemaError:
-            raise BuildError(f"{op_type} is not an operator of ONNX opset {self.opset}") from None
-        operands, attributes = list(inputs), {}
-        slots = [slot.name for slot in schema.inputs]
-        for key, argument in arguments.items():
-            if argument is None:
-                continue
-            if key in schema.attributes:
-                content = argument.body if isinstance(argument, Graph) else argument
-                kind = ir.AttributeType(schema.attributes[key].type.value)  # type: ignore[attr-defined]
-                try:
-                    attributes[key] = ir.convenience.convert_attribute(key, content, kind)
-                except (TypeError, ValueError):
-                    raise BuildError(
-                        f"{op_type}: {key} must be of type {kind.name}, got {argument!r}"
-                    ) from None
-            elif key in slots:
-                operands += [None] * (slots.index(key) + 1 - len(operands))
-                operands[slots.index(key)] = argument
-            else:
-                raise BuildError(f"{op_type} has no attribute or input {key!r} in opset {self.opset}")
+        schema = find_schema(op_type, self.opset)
+        operands, given = split_arguments(schema, self.opset, inputs, arguments)
+        attributes = {key: _attribute(schema, key, argument) for key, argument in given.items()}
         node = self.new_node("", op_type, self._as_values(schema, operands), attributes, outputs)
         try:
             _infer_outputs(schema, node, self.opset)
@@ -188,12 +175,12 @@ class Graph:
         """The finished model, without the nodes, constants and optional results that no output needs."""
         if not self.body.outputs:
             raise BuildError("the graph has no outputs; add them with Graph.output")
-        proto = ir.serde.serialize_model(self.ir_model)
-        _drop_unread(proto.graph)
-        if proto.ir_version < 4 and len(proto.graph.initializer):  # Until then, constants had to be inputs.
-            proto.ir_version = 4
-        add_load_advice(proto)
-        return proto
+        duplicate = copy.copy(self.ir_model)  # So that the caller can go on building.
+        try:
+            duplicate.graph = self.ir_model.graph.clone(allow_outer_scope_values=True)
+        except RuntimeError:
+            raise BuildError("an output of the graph or of a subgraph is not computed in it") from None
+        return prune_and_serialize(duplicate)
 
     def _claim(self, name: str) -> str:
         if name in self._taken:
@@ -215,6 +202,60 @@ class Graph:
             else self.constant(operand, _constant_type(schema.name, operand, dtypes.get(kind)))
             for kind, operand in zip(kinds, operands, strict=True)
         ]
+
+
+def prune_and_serialize(model: ir.Model) -> onnx.ModelProto:
+    """What `Graph.model` returns, but made by changing `model` instead of a copy of it."""
+    remove_dead_code(model.graph)
+    _drop_optional_outputs(model.graph)
+    proto = ir.serde.serialize_model(model)
+    if proto.ir_version < 4 and len(proto.graph.initializer):  # Until then, constants had to be inputs.
+        proto.ir_version = 4
+    add_load_advice(proto)
+    return proto
+
+
+def find_schema(op_type: str, opset: int) -> onnx.defs.OpSchema:
+    try:
+        return onnx.defs.get_schema(op_type, opset)
+    except onnx.defs.SchemaError:
+        raise BuildError(f"{op_type} is not an operator of ONNX opset {opset}") from None
+
+
+def split_arguments(
+    schema: onnx.defs.OpSchema, opset: int, inputs: Sequence[Operand | None], keywords: Mapping[str, Any]
+) -> tuple[list[Operand | None], dict[str, Any]]:
+    """A node's inputs and attributes. A keyword that names an input takes its place among `inputs`."""
+    operands, attributes = list(inputs), {}
+    for key, argument in keywords.items():
+        if argument is None:
+            continue
+        if key in schema.attributes:
+            attributes[key] = argument
+            continue
+        slots = [slot.name for slot in schema.inputs]
+        if key not in slots:
+            raise BuildError(f"{schema.name} has no attribute or input {key!r} in opset {opset}")
+        operands += [None] * (slots.index(key) + 1 - len(operands))
+        operands[slots.index(key)] = argument
+    return operands, attributes
+
+
+def _attribute(schema: onnx.defs.OpSchema, key: str, argument: Any) -> ir.Attr:
+    content = argument.body if isinstance(argument, Graph) else argument
+    kind = ir.AttributeType(schema.attributes[key].type.value)  # type: ignore[attr-defined]
+    try:
+        return ir.convenience.convert_attribute(key, content, kind)
+    except (TypeError, ValueError):
+        raise BuildError(f"{schema.name}: {key} must be of type {kind.name}, got {argument!r}") from None
+
+
+def _forget_negative_sizes(model: ir.Model) -> None:
+    """Mark as unknown the sizes that some exporters write as -1. Shape inference would compute with them."""
+    for graph in model.graphs():
+        for value in itertools.chain(graph.inputs, *(node.outputs for node in graph)):
+            if value.shape is not None and any(isinstance(size, int) and size < 0 for size in value.shape):
+                value.shape = ir.Shape([_dimension(size) for size in value.shape])
 
 
 def _dimension(size: int | str | ir.SymbolicDim | None) -> int | str | ir.SymbolicDim | None:
@@ -240,7 +281,10 @@ def _constant_type(op_type: str, data: ArrayLike, needed: DTypeLike | None) -> D
 
 
 def as_numbers(data: Any) -> NDArray[Any]:
-    """The message of its error lacks a subject, which the caller knows."""
+    """Convert `data` to an array of numbers, or raise BuildError.
+
+    The error's message has no subject ("must hold numbers"): the caller puts the argument's name before it.
+    """
     if hasattr(data, "_fields"):
         raise BuildError(f"is a whole result; pick one of its fields: {', '.join(data._fields)}")
     try:
@@ -253,27 +297,12 @@ def as_numbers(data: Any) -> NDArray[Any]:
     return array
 
 
-def _drop_unread(graph: onnx.GraphProto) -> set[str]:
-    """Returns the names that are read. Works on the proto, so that the caller can go on building."""
-    read = {output.name for output in graph.output}
-    for index in reversed(range(len(graph.node))):
-        node = graph.node[index]
-        if read.isdisjoint(filter(None, node.output)):
-            del graph.node[index]
-            continue
+def _drop_optional_outputs(graph: ir.Graph) -> None:
+    """Take from our ops each optional result that nothing reads, so that their kernels skip that work."""
+    for node in graph.all_nodes():
         op = OPS.get(node.op_type) if node.domain == DOMAIN else None
-        if op and op.outputs[-1].optional and len(node.output) > 1 and node.output[-1] not in read:
-            del node.output[-1]
-        read.update(node.input)
-        for attribute in node.attribute:
-            for subgraph in [attribute.g] if attribute.HasField("g") else attribute.graphs:
-                read |= _drop_unread(subgraph)
-    needed = read.union((item.name for item in graph.input), *(node.output for node in graph.node))
-    for items in (graph.initializer, graph.value_info):
-        for index in reversed(range(len(items))):
-            if items[index].name not in needed:
-                del items[index]
-    return read
+        if op and op.outputs[-1].optional and len(node.outputs) > 1 and not is_read(node.outputs[-1]):
+            node.resize_outputs(len(node.outputs) - 1)
 
 
 def _infer_outputs(schema: onnx.defs.OpSchema, node: ir.Node, opset: int) -> None:
@@ -290,8 +319,11 @@ def _infer_outputs(schema: onnx.defs.OpSchema, node: ir.Node, opset: int) -> Non
             return
         name = str(value.name)
         types[name] = ir.serde.serialize_value(value).type
-        if value.const_value is not None and value.const_value.size <= _SHAPE_DATA_LIMIT:
-            data[name] = ir.serde.serialize_tensor(value.const_value)
+        tensor = (
+            None if value.is_graph_input() else value.const_value
+        )  # An input's default may be overridden.
+        if tensor is not None and tensor.size <= _SHAPE_DATA_LIMIT:
+            data[name] = ir.serde.serialize_tensor(tensor)
     inferred = onnx.shape_inference.infer_node_outputs(
         schema,
         ir.serde.serialize_node(node),
@@ -306,7 +338,7 @@ def _infer_outputs(schema: onnx.defs.OpSchema, node: ir.Node, opset: int) -> Non
 
 
 def _infer_control_flow(node: ir.Node) -> None:
-    """Give types and ranks only: sizes can differ between branches and between iterations."""
+    """Give the results of an If or Loop their types and ranks. Sizes can vary by branch or iteration."""
     if node.op_type == "If":
         branches = (node.attributes[key].as_graph().outputs for key in ("then_branch", "else_branch"))
         sources = list(zip(*branches, strict=True))
@@ -319,4 +351,5 @@ def _infer_control_flow(node: ir.Node) -> None:
         value.type = candidates[0].type
         ranks = {None if c.shape is None else len(c.shape) for c in candidates if c is not None}
         if len(ranks) == 1 and (rank := ranks.pop()) is not None:
-            value.shape = ir.Shape([None] * (rank + (index >= stacked_from)))
+            is_stacked = index >= stacked_from  # A loop stacks its iterations' results along a new axis.
+            value.shape = ir.Shape([None] * (rank + 1 if is_stacked else rank))

@@ -30,8 +30,11 @@ _PASSES_OVER_WEIGHTS = 32
 
 
 def data(value: Value | None) -> Array | None:
-    """The contents of a constant."""
-    return None if value is None or value.const_value is None else value.const_value.numpy()
+    """The contents of a constant. An initializer that is also an input is none: a caller may feed it."""
+    if value is None or value.is_graph_input():
+        return None
+    tensor = ir.convenience.get_const_tensor(value)
+    return None if tensor is None else tensor.numpy()
 
 
 def dtype(value: Value) -> np.dtype[Any]:
@@ -103,8 +106,8 @@ class Builder(Graph):
         self._counts: ChainMap[Dim, Value] = ChainMap()
 
     def subgraph(self, name: str) -> Builder:
-        child = Builder(self.effort, self.saved_by, self.unique_name(name))
-        child.ir_model, child._taken, child._serial = self.ir_model, self._taken, self._serial
+        child = type(self)(self.effort, self.saved_by, self.unique_name(name))
+        child.join(self)
         child._shared, child._made = self._shared, self._made.new_child()
         child._counts = self._counts.new_child()
         return child
@@ -112,8 +115,8 @@ class Builder(Graph):
     def plain(self) -> Graph:
         """The same model, without the caches that keep every folded constant alive."""
         graph = Graph()
-        graph.ir_model, graph.body = self.ir_model, self.body
-        graph._taken, graph._serial = self._taken, self._serial
+        graph.join(self)
+        graph.body = self.body
         return graph
 
     def reserve(self, names: Sequence[str]) -> None:
@@ -323,12 +326,17 @@ class Builder(Graph):
         if not axes:
             return x
         listed, node = self.constant(axes, np.int64), x.producer()
-        if node is not None and node.op_type == inverse and node.inputs[1] is listed and node.inputs[0]:
+        if node is not None and node.op_type == inverse and listed in node.inputs[1:] and node.inputs[0]:
             return node.inputs[0]
         return self.op(op_type, x, listed)
 
     def transpose(self, x: Value, order: Sequence[int]) -> Value:
-        if (node := x.producer()) and node.op_type == "Transpose" and node.inputs[0]:
+        if (
+            (node := x.producer())
+            and node.op_type == "Transpose"
+            and "perm" in node.attributes
+            and node.inputs[0]
+        ):
             x, order = node.inputs[0], [node.attributes["perm"].as_ints()[axis] for axis in order]
         return x if list(order) == list(range(rank(x))) else self.op("Transpose", x, perm=list(order))
 

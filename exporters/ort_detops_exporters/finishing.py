@@ -5,15 +5,14 @@ from collections.abc import Iterator
 import onnx
 import onnx_ir as ir
 
-from ort_detops.graph import Graph
+from ort_detops.dead_code import discard, remove_dead_code, subgraphs
+from ort_detops.graph import Graph, prune_and_serialize
 
 from .errors import UnsupportedError
 
+__all__ = ["discard", "initializers", "serialize", "subgraphs", "tidy"]
+
 _LARGE_BYTES = 1024
-
-
-def subgraphs(node: ir.Node) -> Iterator[ir.Graph]:
-    return (each.as_graph() for each in node.attributes.values() if each.type == ir.AttributeType.GRAPH)
 
 
 def tidy(model: ir.Model) -> None:
@@ -21,43 +20,24 @@ def tidy(model: ir.Model) -> None:
 
     ONNX Runtime moves a convolution to its blocked layout only if the weights are in the same graph.
     """
+    remove_dead_code(model.graph)
     homes: dict[ir.Value, tuple[ir.Graph, ...]] = {}
-    _sweep((model.graph,), set(), homes)
+    _find_homes((model.graph,), homes)
     for graph in model.graphs():
         graph.initializers.clear()
     for constant, path in homes.items():
         path[-1].register_initializer(constant)
 
 
-def _sweep(
-    path: tuple[ir.Graph, ...], read: set[ir.Value], homes: dict[ir.Value, tuple[ir.Graph, ...]]
-) -> None:
-    graph = path[-1]
-    read.update(graph.outputs)
-    for node in reversed(list(graph)):
-        if read.isdisjoint(node.outputs):
-            _detach(node)
-            graph.remove(node)
-            continue
+def _find_homes(path: tuple[ir.Graph, ...], homes: dict[ir.Value, tuple[ir.Graph, ...]]) -> None:
+    """Give each constant the longest path, from the main graph inwards, that leads to all of its readers."""
+    for node in reversed(path[-1]):
         for subgraph in subgraphs(node):
-            _sweep((*path, subgraph), read, homes)
+            _find_homes((*path, subgraph), homes)
         for value in filter(None, node.inputs):
-            read.add(value)
             if value.const_value is not None and value.producer() is None:
                 pairs = zip(homes.get(value, path), path, strict=False)
                 homes[value] = tuple(mine for mine, theirs in pairs if mine is theirs)
-
-
-def discard(graph: ir.Graph) -> None:
-    """Stop the nodes of an abandoned graph from counting as uses of other graphs' values."""
-    for node in graph:
-        _detach(node)
-
-
-def _detach(node: ir.Node) -> None:
-    node.resize_inputs(0)
-    for subgraph in subgraphs(node):
-        discard(subgraph)
 
 
 def serialize(g: Graph) -> onnx.ModelProto:
@@ -71,7 +51,7 @@ def serialize(g: Graph) -> onnx.ModelProto:
             if (tensor := value.const_value) is not None and tensor.nbytes >= _LARGE_BYTES:
                 held[name] = tensor
                 value.const_value = _stand_in(name, tensor)
-    model = g.model()
+    model = prune_and_serialize(g.ir_model)
     try:
         onnx.checker.check_model(model)
     except onnx.checker.ValidationError as error:
@@ -92,7 +72,7 @@ def _stand_in(name: str, tensor: ir.TensorProtocol) -> ir.TensorProtocol:
 
 
 def initializers(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
-    """Those of the subgraphs too."""
+    """The initializers of a graph and of its subgraphs."""
     yield from graph.initializer
     for node in graph.node:
         for attribute in node.attribute:

@@ -3,11 +3,13 @@
 import itertools
 from typing import Any
 
+import numpy as np
 import onnx_ir as ir
 
 from ort_detops import ops
-from ort_detops.graph import Graph, Value
+from ort_detops.graph import Value
 
+from .draft import Draft
 from .formulas import Call, Formula, Named, Number, match
 from .matching import (
     attribute,
@@ -25,7 +27,7 @@ from .rule import CannotReplace, rule
 
 
 @rule("ai.detops.MulticlassNms", does="box decoding, MulticlassNms -> ai.detops.DecodeNms")
-def decode_nms(g: Graph, node: ir.Node) -> list[Value] | None:
+def decode_nms(g: Draft, node: ir.Node) -> list[Value] | None:
     boxes, scores = operand(node, 0), operand(node, 1)
     if rank(scores) != 3 or rank(boxes) != 3:
         return None
@@ -41,7 +43,10 @@ def decode_nms(g: Graph, node: ir.Node) -> list[Value] | None:
 
 
 def _before_stretching(boxes: Value) -> tuple[Value, Value | None]:
-    """Stretching an image along x or y changes no overlap, so it can wait until after NMS."""
+    """The boxes before they were scaled to the photo, and that scale if there is one.
+
+    Stretching an image along x or y changes no overlap, so it can wait until after NMS.
+    """
     if product := made_by(boxes, "Mul"):
         for plain, scale in itertools.permutations([operand(product, 0), operand(product, 1)]):
             if scale.shape is not None and scale.shape[1:] == (1, 4) and _is_xyxy(scale):
@@ -55,18 +60,20 @@ def _is_xyxy(scale: Value) -> bool:
     return width(table) == 4 and (x1, y1) == (x2, y2)
 
 
-def _stretched(g: Graph, rows: Value, indices: Value, scale: Value, scores: Value) -> Value:
-    factors = g.op("Pad", g.op("Reshape", scale, [-1, 4]), [0, 2, 0, 0], 1.0)  # Label and score stay.
+def _stretched(g: Draft, rows: Value, indices: Value, scale: Value, scores: Value) -> Value:
+    """Multiply each row's box by its image's scale."""
+    # [N or 1, 6]: ones for the label and the score, and then the scale.
+    factors = g.op("Pad", g.reshape(scale, [-1, 4]), [0, 2, 0, 0], 1.0)
     if scale.shape is not None and scale.shape[0] == 1:
         return g.op("Mul", rows, factors)
-    sizes = g.op("Shape", scores)
-    for_each_image = g.op("Expand", factors, g.op("Concat", g.op("Gather", sizes, [0]), [6], axis=0))
-    images = g.op("Div", g.op("Cast", indices, to=ir.DataType.INT64), g.op("Gather", sizes, 2))
+    for_each_image = g.expand(factors, g.vector(g.shape(scores, 0, 1), 6))
+    boxes_per_image = g.size(scores, 2)
+    images = g.op("Div", g.cast(indices, np.int64), boxes_per_image)  # [rows, 1]
     return g.op("Mul", rows, g.op("GatherND", for_each_image, images))
 
 
 def _box_coder(boxes: Value) -> dict[str, Any] | None:
-    """Paddle 1.x has an op for it."""
+    """DecodeNms's arguments, if a BoxCoder decodes the boxes, as in Paddle 1.x."""
     coder = made_by(boxes, "ai.detops.BoxCoder")
     if coder is None:
         return None
@@ -82,6 +89,7 @@ def _half(size: Formula) -> Formula:
 
 
 def _edges(axis: str) -> tuple[Formula, Formula]:
+    """The formulas for a decoded box's low and high edge along x or y."""
     low, high, shift, stretch = (Named(f"{name}_{axis}") for name in ("low", "high", "shift", "stretch"))
     side, factor = high - low, Number(f"shift_factor_{axis}")
     centre = low + _half(side) + (shift * side * factor | shift * factor * side)
@@ -90,7 +98,7 @@ def _edges(axis: str) -> tuple[Formula, Formula]:
 
 
 def _spelt_out(boxes: Value) -> dict[str, Any] | None:
-    """From Paddle 2 on, SSD works out each coordinate by itself, and stacks them."""
+    """DecodeNms's arguments, if each coordinate is worked out by itself, as in SSD from Paddle 2 on."""
     stack = made_by(boxes, "Concat")
     if (
         stack is None

@@ -8,7 +8,10 @@ import onnx_ir as ir
 from ort_detops.domain import DOMAIN, OPS
 from ort_detops.graph import Value
 
+from ..builder import data
 from ..folding import Array
+
+_WIDEST = 16  # The most columns that are traced. Tables of boxes have fewer.
 
 
 def kind(node: ir.Node) -> str:
@@ -37,6 +40,7 @@ def settings(node: ir.Node) -> dict[str, Any]:
 
 
 def rank(value: Value) -> int | None:
+    """The number of axes, or None if the model doesn't say."""
     return None if value.shape is None else len(value.shape)
 
 
@@ -63,10 +67,8 @@ def made_by(value: Value, *kinds: str) -> ir.Node | None:
 
 
 def constant(value: Value) -> Array | None:
-    """An initializer that is also an input doesn't count, since a caller may feed it."""
-    value = origin(value)
-    tensor = None if value.is_graph_input() else ir.convenience.get_const_tensor(value)
-    return None if tensor is None else tensor.numpy()
+    """The contents of a value that never changes, or else None."""
+    return data(origin(value))
 
 
 def scalar(value: Value) -> float | None:
@@ -95,10 +97,11 @@ def filling(value: Value) -> float | None:
 
 
 class Columns(NamedTuple):
-    """Places along the last axis of a tensor. None is all of them."""
+    """Places along the last axis of a tensor."""
 
     source: Value
     picked: tuple[int, ...] | None
+    """None is all of them."""
 
 
 def trace_columns(value: Value, picked: tuple[int, ...] | None = None) -> Columns:
@@ -146,11 +149,8 @@ def _cut(value: Value) -> tuple[int, ...] | None:
     return tuple(cut) if cut and min(cut) >= 0 and len(cut) < _WIDEST else None
 
 
-_WIDEST = 16  # Tables of boxes have few columns.
-
-
 def _is_last_axis(node: ir.Node, axes: list[int] | None) -> bool:
-    """A table whose rank is not known is taken to have two axes."""
+    """Whether `axes` is just the last axis of the node's first input, taken as 2-D if its rank is unknown."""
     count = rank(operand(node, 0)) or 2
     return count > 1 and axes in ([-1], [count - 1])
 

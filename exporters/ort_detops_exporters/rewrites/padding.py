@@ -7,6 +7,7 @@ from ort_detops.domain import OPS
 from ort_detops.graph import Graph, Value
 
 from ..errors import UnsupportedError
+from .draft import Draft
 from .matching import kind, optional, settings
 from .rule import CannotReplace, apply, rule
 
@@ -21,7 +22,7 @@ def pad_results(g: Graph) -> None:
 
 
 @rule(*_PADDABLE, does="rows -> padded rows")
-def _padded(g: Graph, node: ir.Node) -> list[Value]:
+def _padded(g: Draft, node: ir.Node) -> list[Value]:
     *tables, _counts = node.outputs
     if node.graph is not g.ir_model.graph or not all(map(_is_only_returned, tables)):
         raise CannotReplace(

@@ -5,14 +5,15 @@ from typing import Any
 import onnx_ir as ir
 
 from ort_detops import ops
-from ort_detops.graph import Graph, Value
+from ort_detops.graph import Value
 
+from .draft import Draft
 from .matching import attribute, behind, made_by, operand, optional, origin, rank, scalar, settings
 from .rule import CannotReplace, rule
 
 
 @rule("Gather", does="DistributeFpnProposals, RoiAlign per level, Gather -> ai.detops.MultiLevelRoiAlign")
-def distributed_roi_align(g: Graph, node: ir.Node) -> list[Value] | None:
+def distributed_roi_align(g: Draft, node: ir.Node) -> list[Value] | None:
     order = behind(operand(node, 1), "Squeeze", "Reshape", "Cast")
     distribute = made_by(order, "ai.detops.DistributeFpnProposals")
     joined = made_by(operand(node, 0), "Concat")
@@ -39,7 +40,7 @@ def _has_counts_of_level(pool: ir.Node, distribute: ir.Node, level: int) -> bool
     return origin(operand(row, 0)) is distribute.outputs[1] and scalar(operand(row, 1)) == level
 
 
-def fused_pools(g: Graph, pools: list[ir.Node], boxes: Value, **arguments: Any) -> Value:
+def fused_pools(g: Draft, pools: list[ir.Node], boxes: Value, **arguments: Any) -> Value:
     """One op in place of a RoiAlign for each level. `arguments` say how boxes find their image and level."""
     each = [settings(pool) for pool in pools]
     scales = [found.pop("spatial_scale") for found in each]

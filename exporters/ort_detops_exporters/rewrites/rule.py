@@ -3,7 +3,7 @@
 A rule is a function of a graph to build in and the last node of a pattern:
 
     @rule("Relu", does="Relu of Relu -> Relu")
-    def double_relu(g: Graph, node: ir.Node) -> list[Value] | None:
+    def double_relu(g: Draft, node: ir.Node) -> list[Value] | None:
         inner = made_by(operand(node, 0), "Relu")
         return inner and [g.op("Relu", operand(inner, 0))]
 
@@ -17,13 +17,15 @@ from typing import TypeAlias
 
 import onnx_ir as ir
 
+from ort_detops.dead_code import discard, remove_unread
 from ort_detops.errors import BuildError
 from ort_detops.graph import Graph, Value
 
-from ..finishing import discard, subgraphs
+from ..errors import UnsupportedError
+from .draft import Draft
 from .matching import kind
 
-_Build: TypeAlias = Callable[[Graph, ir.Node], Sequence[Value] | None]
+_Build: TypeAlias = Callable[[Draft, ir.Node], Sequence[Value] | None]
 
 
 class CannotReplace(Exception):
@@ -64,10 +66,10 @@ def apply(g: Graph, rules: Iterable[Rule]) -> list[RuleOutcome]:
 
 
 def _attempt(g: Graph, each: Rule, node: ir.Node) -> RuleOutcome | None:
-    draft, name = g.subgraph("draft"), str(node.name or node.outputs[0].name)
+    draft, name = Draft.within(g), str(node.name or node.outputs[0].name)
     try:
         values, reason = each.build(draft, node), None
-    except (CannotReplace, BuildError) as error:
+    except (CannotReplace, BuildError, UnsupportedError) as error:
         values, reason = None, str(error)
     if values is None:
         discard(draft.body)
@@ -76,17 +78,17 @@ def _attempt(g: Graph, each: Rule, node: ir.Node) -> RuleOutcome | None:
     return RuleOutcome(each.does, name)
 
 
-def _replace(node: ir.Node, values: Sequence[Value], draft: Graph) -> None:
+def _replace(node: ir.Node, values: Sequence[Value], draft: Draft) -> None:
+    """Move the draft's nodes into the graph of `node`, with `values` in place of its outputs."""
     home = node.graph
     assert home is not None
     for old, new in zip(node.outputs, values, strict=False):
         if old.is_graph_output() and not _is_spare(new, draft):
             new = draft.op("Identity", new)
         if _is_spare(new, draft):
-            new.name, new.doc_string = old.name or new.name, old.doc_string
-            new.metadata_props.update(old.metadata_props)
-            new.type, new.shape = new.type or old.type, _merged(new.shape, old.shape)
+            _inherit(new, old)
         old.replace_all_uses_with(new, replace_graph_outputs=True)
+    operands = [value for each in draft.body.all_nodes() for value in each.inputs]
     added = list(draft.body)
     for each in added:
         draft.body.remove(each)
@@ -96,48 +98,37 @@ def _replace(node: ir.Node, values: Sequence[Value], draft: Graph) -> None:
     if (main := values[0].producer()) in added:
         main.name = node.name or main.name
     home.insert_before(node, added)
-    constants = [value for value in draft.body.initializers.values() if value.uses()]
-    draft.body.initializers.clear()
-    for value in constants:
-        home.register_initializer(value)
-    _remove_unread([node, *added])
+    for value in filter(None, [*operands, *values]):
+        is_new_constant = value.const_value is not None and value.graph is None
+        if is_new_constant and value.uses():
+            home.register_initializer(value)
+    remove_unread([*added, node])
 
 
-def _is_spare(value: Value, draft: Graph) -> bool:
+def _is_spare(value: Value, draft: Draft) -> bool:
     """Whether the value is new, and so free to take another's name."""
     node = value.producer()
     return node is not None and node.graph is draft.body and not value.is_graph_output()
 
 
+def _inherit(new: Value, old: Value) -> None:
+    """Give `new` the name of the value that it replaces, and all that is known of it."""
+    new.name = old.name or new.name
+    new.doc_string = old.doc_string
+    new.metadata_props.update(old.metadata_props)
+    new.type = new.type or old.type
+    new.shape = _merged(new.shape, old.shape)
+
+
 def _merged(new: ir.Shape | None, old: ir.Shape | None) -> ir.Shape | None:
+    """The old shape, with the new one's dimension wherever that says more."""
     if new is None or old is None or len(new) != len(old):
         return new if old is None else old
-    is_vague = [
-        not isinstance(dim, int) and (dim.value is None or isinstance(new[i], int))
-        for i, dim in enumerate(old)
-    ]
-    return ir.Shape([new[i] if vague else old[i] for i, vague in enumerate(is_vague)])
-
-
-def _remove_unread(nodes: list[ir.Node]) -> None:
-    """Remove those of `nodes` that nothing reads, and whatever only they did."""
-    while nodes:
-        node = nodes.pop()
-        if node.graph is None or any(value.uses() or value.is_graph_output() for value in node.outputs):
-            continue
-        inputs = [value for value in node.inputs if value is not None]
-        for body in subgraphs(node):
-            discard(body)
-        node.graph.remove(node, safe=True)
-        for value in inputs:
-            if source := value.producer():
-                nodes.append(source)
-            elif value.is_initializer() and value.graph is not None and not _is_needed(value):
-                del value.graph.initializers[str(value.name)]
-
-
-def _is_needed(value: Value) -> bool:
-    return bool(value.uses()) or value.is_graph_input() or value.is_graph_output()
+    merged: ir.Shape = old.copy()
+    for axis, dim in enumerate(old):
+        if not isinstance(dim, int) and (dim.value is None or isinstance(new[axis], int)):
+            merged[axis] = new[axis]
+    return merged
 
 
 # The names in version 0.1.

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import onnx_ir as ir
 
-from ort_detops.graph import Graph, Value
+from ort_detops.graph import Value
 
+from .draft import Draft
 from .formulas import Call, Formula, Named, Number, match
 from .matching import (
     Columns,
@@ -29,6 +30,7 @@ from .rule import CannotReplace, rule
 
 _SCATTERS = ("Scatter", "ScatterElements", "ScatterND")
 _SAME_ORDER = ("Cast", "Expand", "Flatten", "Reshape", "Squeeze", "Unsqueeze")
+_TORCHVISION_EPSILON = 1e-6  # Added to a level before it is rounded down.
 
 
 class _Level(NamedTuple):
@@ -41,7 +43,7 @@ class _Level(NamedTuple):
 
 
 @rule(*_SCATTERS, does="level mapping, RoiAlign per level, scatter -> ai.detops.MultiLevelRoiAlign")
-def scattered_roi_align(g: Graph, node: ir.Node) -> list[Value] | None:
+def scattered_roi_align(g: Draft, node: ir.Node) -> list[Value] | None:
     if any(_continues(use.node, node) for use in node.outputs[0].uses()):
         return None
     levels: list[_Level] = []
@@ -61,12 +63,12 @@ def scattered_roi_align(g: Graph, node: ir.Node) -> list[Value] | None:
         raise CannotReplace("the levels are not chosen by torchvision's formula")
     areas, routing = found
     # A negative area has no level, so its grid stays zero. So does that of a NaN box in the fused op.
-    is_inverted = g.op("Unsqueeze", g.op("Less", areas, 0.0), axes=[1])
+    is_inverted = g.unsqueeze(g.op("Less", areas, 0.0), 1)
     boxes = g.op("Where", is_inverted, math.nan, _taken(g, first.boxes, operand(first.pool, 1).dtype))
     if isinstance(first.images, Columns):
         images = g.op("Reshape", _taken(g, first.images, ir.DataType.INT64), [-1])
     else:
-        images = g.op("Expand", int(first.images), g.op("Gather", g.op("Shape", boxes), [0]))
+        images = g.op("Expand", int(first.images), g.shape(boxes, 0, 1))
     return [fused_pools(g, [level.pool for level in levels], boxes, batch_indices=images, **routing)]
 
 
@@ -106,7 +108,8 @@ def _mask_behind(indices: Value) -> Value | None:
         value = operand(node, 0)
     transpose = made_by(value, "Transpose")
     nonzero = made_by(operand(transpose, 0) if transpose else value, "NonZero")
-    if nonzero is None or (axis is not None and axis % 2 != bool(transpose)):
+    row_axes = (1, -1) if transpose else (0, -2)
+    if nonzero is None or axis not in (None, *row_axes):
         return None
     return origin(operand(nonzero, 0))
 
@@ -126,7 +129,7 @@ def _are_same(mask: Value, other: Value) -> bool:
     return origin(mask) is origin(other) or match((test, mask), (test, other)) is not None
 
 
-def _taken(g: Graph, columns: Columns, dtype: ir.DataType | None) -> Value:
+def _taken(g: Draft, columns: Columns, dtype: ir.DataType | None) -> Value:
     value = columns.source
     if columns.picked is not None and columns.picked != tuple(range(width(value) or 0)):
         value = g.op("Gather", value, list(columns.picked), axis=1)
@@ -139,7 +142,7 @@ def _torchvision_routing(masks: list[Value], boxes: Columns) -> tuple[Value, dic
     if found is None:
         return None
     log2 = Call("Log", Call("Sqrt", Named("area")) / Number("refer_scale")) / math.log(2)
-    floor = Call("Floor", log2 + Number("refer_level") + 1e-6)
+    floor = Call("Floor", log2 + Number("refer_level") + _TORCHVISION_EPSILON)
     clipped: Formula = Call("Clip", floor, Number("min_level"), Number("max_level"))
     if not (found := match((Call("Cast", clipped) - Number("min_level"), found["levels"]))):
         return None
@@ -158,7 +161,7 @@ def _torchvision_routing(masks: list[Value], boxes: Columns) -> tuple[Value, dic
 
 
 def _is_area(area: Value, boxes: Columns) -> bool:
-    """torchvision measures each image's boxes, and then joins the areas."""
+    """Whether `area` is that of `boxes`. torchvision measures each image's boxes, and joins the areas."""
     pairs = [(area, boxes.source)]
     areas, tables = made_by(area, "Concat"), made_by(boxes.source, "Concat")
     if areas and tables and attribute(tables, "axis") == 0 and len(areas.inputs) == len(tables.inputs):

@@ -3,26 +3,28 @@
 import numpy as np
 import onnx_ir as ir
 
-from ort_detops.graph import Graph, Value
+from ort_detops.graph import Value
 
+from .draft import Draft
 from .matching import attribute, constant, integers, made_by, operand, optional, origin, rank
 from .rule import rule
 
 _CHANNEL_BLOCK = 16  # The provider computes output channels in blocks of up to this many.
+_FEWEST_TAPS = 9  # A filter smaller than 3 x 3 is left as it is.
 
 
 @rule("MatMul", does="MatMul by a vector -> by a column")
-def product_with_vector(g: Graph, node: ir.Node) -> list[Value] | None:
-    """With a vector, each row is a matrix product by itself."""
+def product_with_vector(g: Draft, node: ir.Node) -> list[Value] | None:
+    """Multiply by a one-column matrix. With a vector, the provider makes a product of each row by itself."""
     x, vector = operand(node, 0), constant(operand(node, 1))
     if vector is None or vector.ndim != 1 or (rank(x) or 0) < 2:
         return None
-    return [g.op("Squeeze", g.op("MatMul", x, vector[:, None]), axes=[-1])]
+    return [g.squeeze(g.op("MatMul", x, vector[:, None]), -1)]
 
 
 @rule("Softmax", does="Softmax along an inner axis -> its formula")
-def inner_softmax(g: Graph, node: ir.Node) -> list[Value] | None:
-    """The op transposes there and back, and then takes short rows one at a time."""
+def inner_softmax(g: Draft, node: ir.Node) -> list[Value] | None:
+    """Spell Softmax out. The op transposes there and back, and then takes short rows one at a time."""
     x, axis = operand(node, 0), attribute(node, "axis", -1)
     if x.shape is None or x.dtype != ir.DataType.FLOAT or axis in (-1, len(x.shape) - 1):
         return None
@@ -33,13 +35,13 @@ def inner_softmax(g: Graph, node: ir.Node) -> list[Value] | None:
 
 
 @rule("Conv", does="Conv with one filter -> depthwise Conv, sum")
-def single_filter(g: Graph, node: ir.Node) -> list[Value] | None:
-    """One filter costs as much as a whole block of them."""
+def single_filter(g: Draft, node: ir.Node) -> list[Value] | None:
+    """Convolve each channel by itself and add them up. One filter costs as much as a whole block of them."""
     weights = constant(operand(node, 1))
     if weights is None or weights.dtype != np.float32 or weights.ndim != 4 or len(weights) != 1:
         return None
     _, channels, height, width = weights.shape
-    if channels % _CHANNEL_BLOCK or height * width < 9:
+    if channels % _CHANNEL_BLOCK or height * width < _FEWEST_TAPS:
         return None
     geometry = {name: each.value for name, each in node.attributes.items()} | {"group": channels}
     terms = g.op("Conv", operand(node, 0), weights.reshape(channels, 1, height, width), **geometry)
@@ -47,8 +49,11 @@ def single_filter(g: Graph, node: ir.Node) -> list[Value] | None:
 
 
 @rule("GridSample", does="GridSample on a grid of rows and columns -> two MatMuls")
-def separable_sampling(g: Graph, node: ir.Node) -> list[Value] | None:
-    """Mask R-CNN pastes each mask with a grid that holds two floats for every pixel of the photo."""
+def separable_sampling(g: Draft, node: ir.Node) -> list[Value] | None:
+    """Blend the columns and then the rows, so that the grid is never made.
+
+    Mask R-CNN pastes each mask with a grid that holds two floats for every pixel of the photo.
+    """
     x, grid = operand(node, 0), made_by(operand(node, 1), "Concat")
     method = attribute(node, "mode", "bilinear"), attribute(node, "padding_mode", "zeros")
     if method != ("bilinear", "zeros") or x.dtype != ir.DataType.FLOAT or not grid or len(grid.inputs) != 2:
@@ -75,14 +80,14 @@ def _repeated(coordinates: Value, along: int) -> ir.Node | None:
     return expand if shape is not None and len(shape) == 3 and shape[along] == 1 else None
 
 
-def _blend_weights(g: Graph, places: Value, x: Value, axis: int, aligned: bool) -> Value:
+def _blend_weights(g: Draft, places: Value, x: Value, axis: int, aligned: bool) -> Value:
     """How much each cell along `axis` of `x` gives to each of `places`, which run from -1 to 1."""
-    size = g.op("Cast", g.op("Gather", g.op("Shape", x), axis), to=ir.DataType.FLOAT)
-    shares = g.op("Mul", g.op("Add", g.op("Unsqueeze", places, axes=[1]), 1.0), 0.5)
+    size = g.cast(g.size(x, axis), np.float32)
+    shares = g.op("Mul", g.op("Add", g.unsqueeze(places, 1), 1.0), 0.5)
     in_cells = (
         g.op("Mul", shares, g.op("Sub", size, 1.0))
         if aligned
         else g.op("Sub", g.op("Mul", shares, size), 0.5)
     )
-    cells = g.op("Reshape", g.op("Range", 0.0, size, 1.0), [-1, 1] if axis == 3 else [1, -1])
+    cells = g.unsqueeze(g.op("Range", 0.0, size, 1.0), 1 if axis == 3 else 0)
     return g.op("Relu", g.op("Sub", 1.0, g.op("Abs", g.op("Sub", in_cells, cells))))

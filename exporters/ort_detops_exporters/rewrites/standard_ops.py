@@ -3,14 +3,15 @@
 import onnx_ir as ir
 
 from ort_detops import ops
-from ort_detops.graph import Graph, Value
+from ort_detops.graph import Value
 
+from .draft import Draft
 from .matching import attribute, operand, optional
 from .rule import CannotReplace, rule
 
 
 @rule("RoiAlign", does="RoiAlign -> ai.detops.RoiAlign")
-def roi_align(g: Graph, node: ir.Node) -> list[Value]:
+def roi_align(g: Draft, node: ir.Node) -> list[Value]:
     default = "half_pixel" if g.opset >= 16 else "output_half_pixel"
     coordinates = attribute(node, "coordinate_transformation_mode", default)
     if coordinates not in ("half_pixel", "output_half_pixel"):
@@ -31,7 +32,7 @@ def roi_align(g: Graph, node: ir.Node) -> list[Value]:
 
 
 @rule("MaxRoiPool", does="MaxRoiPool -> ai.detops.RoiPool")
-def max_roi_pool(g: Graph, node: ir.Node) -> list[Value]:
+def max_roi_pool(g: Draft, node: ir.Node) -> list[Value]:
     rois, (height, width) = operand(node, 1), attribute(node, "pooled_shape")
     pooled, _ = ops.roi_pool(
         g,
@@ -46,7 +47,7 @@ def max_roi_pool(g: Graph, node: ir.Node) -> list[Value]:
 
 
 @rule("NonMaxSuppression", does="NonMaxSuppression -> ai.detops.NonMaxSuppression")
-def non_max_suppression(g: Graph, node: ir.Node) -> list[Value]:
+def non_max_suppression(g: Draft, node: ir.Node) -> list[Value]:
     limits = (optional(node, index) for index in (2, 3, 4))
     is_centred = bool(attribute(node, "center_point_box", 0))
     return [
