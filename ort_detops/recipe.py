@@ -1,13 +1,15 @@
-"""How to run a detector on photos: its pre-processing, labels and threshold, stored in the ONNX file."""
+"""How to run a detector on photos: its pre-processing, outputs and labels, stored in the ONNX file."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError, field_validator
 
 from ort_detops.errors import DetopsError
+from ort_detops.outputs.description import Outputs, Stored, classes_of, with_changes
+from ort_detops.outputs.labels import class_offset
 
 if TYPE_CHECKING:
     import onnx
@@ -15,8 +17,10 @@ if TYPE_CHECKING:
 __all__ = ["Normalize", "Pad", "Recipe", "RecipeError", "Resize", "ResizeShort", "Step", "ToBgr"]
 
 METADATA_KEY = "ai.detops.recipe"
+VERSION = 2
 MAX_SIDE = 8192
 
+_Parsed = TypeVar("_Parsed", bound=BaseModel)
 Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]
 Positive = Annotated[float, Field(gt=0)]
 # OpenCV's filters, then Pillow's, which widen as they reduce.
@@ -45,11 +49,7 @@ def first_problem(error: ValidationError) -> str:
     return f"{place}: {problem['msg']}{found}".removeprefix(": ")
 
 
-class _Record(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-class Resize(_Record):
+class Resize(Stored):
     """Stretch to `size` (height, width), or with `keep_ratio` scale to fit inside it."""
 
     op: Literal["resize"] = "resize"
@@ -58,7 +58,7 @@ class Resize(_Record):
     interpolation: Interpolation = "linear"
 
 
-class ResizeShort(_Record):
+class ResizeShort(Stored):
     """Scale the short side to `short`, or less if the long side would then pass `longest`.
 
     With `whole_pixels`, each axis is scaled by exactly its rounded size over its old size, as in PaddleX.
@@ -72,7 +72,7 @@ class ResizeShort(_Record):
     interpolation: Interpolation = "linear"
 
 
-class Normalize(_Record):
+class Normalize(Stored):
     """`(x - mean) / std` for each channel, in the channels' current order. Pixels start as 0 to 255."""
 
     op: Literal["normalize"] = "normalize"
@@ -80,13 +80,13 @@ class Normalize(_Record):
     std: tuple[Positive, Positive, Positive]
 
 
-class ToBgr(_Record):
+class ToBgr(Stored):
     """Reverse the channels. Pixels start as RGB."""
 
     op: Literal["to_bgr"] = "to_bgr"
 
 
-class Pad(_Record):
+class Pad(Stored):
     """Pad below and to the right, to at least `size` (height, width) and to a multiple of `multiple`.
 
     `centred` is CenterNet's rule: pad all round, by one pixel or more. `in_im_info` makes the `im_info`
@@ -108,22 +108,38 @@ class _Versioned(BaseModel):
     version: int
 
 
-class Recipe(_Record):
+class Recipe(Stored):
     """What a detector needs besides its graph. The JSON of one `version` means the same in every release."""
 
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
+    """Version 2 only adds to version 1, so a recipe of either is held and stored as 2."""
     labels: tuple[str, ...] = ()
-    """Names by the class number that the model outputs, so a background class has one too."""
+    """Names by the class number that the model outputs, plus any offset that `outputs` gives."""
     steps: Annotated[tuple[Step, ...], Field(max_length=16)] | None = None
     """From RGB pixels to the image feed. None when the pre-processing is not known."""
     unsupported: str | None = None
     """Why `steps` is None although the model came with a config file."""
     threshold: Annotated[float, Field(ge=0, le=1)] = 0.5
     """The lowest score worth showing."""
+    outputs: Outputs | None = None
+    """What each of the model's outputs holds. None leaves that to be inferred from each run."""
+
+    @field_validator("version")
+    @classmethod
+    def _upgraded(cls, version: int) -> int:
+        return VERSION
 
     def label(self, class_id: int) -> str:
         """The class's name, or its number if it has none."""
         return self.labels[class_id] if 0 <= class_id < len(self.labels) else str(class_id)
+
+    def describing(self, outputs: Outputs) -> Recipe:
+        """A copy with this description of the outputs, its class offset set to suit the labels."""
+        role = classes_of(outputs)
+        if role.classes is not None:
+            offset = class_offset(self.labels, role.classes, role.first_class)
+            outputs = with_changes(outputs, role, class_offset=offset)
+        return self.model_copy(update={"outputs": outputs})
 
     def store(self, model: onnx.ModelProto) -> None:
         """Put the recipe in the model's metadata, in place of any earlier one."""
@@ -134,13 +150,26 @@ class Recipe(_Record):
     @classmethod
     def load(cls, model: onnx.ModelProto | Mapping[str, str]) -> Recipe | None:
         """Read the recipe from a model, or from a session's `custom_metadata_map`. None if there is none."""
-        metadata = model if isinstance(model, Mapping) else {e.key: e.value for e in model.metadata_props}
-        if METADATA_KEY not in metadata:
+        version = stored_version(model)
+        if version is None:
             return None
-        try:
-            version = _Versioned.model_validate_json(metadata[METADATA_KEY]).version
-            if version > 1:
-                raise RecipeError(f"the model's recipe has version {version}: upgrade ort-detops to read it")
-            return cls.model_validate_json(metadata[METADATA_KEY])
-        except ValidationError as error:
-            raise RecipeError(f"the model's {METADATA_KEY} is damaged: {first_problem(error)}") from None
+        if version > VERSION:
+            raise RecipeError(f"the model's recipe has version {version}: upgrade ort-detops to read it")
+        return _parsed(cls, _metadata(model)[METADATA_KEY])
+
+
+def stored_version(model: onnx.ModelProto | Mapping[str, str]) -> int | None:
+    """The version of the recipe as the model holds it, or None if it holds none."""
+    text = _metadata(model).get(METADATA_KEY)
+    return None if text is None else _parsed(_Versioned, text).version
+
+
+def _metadata(model: onnx.ModelProto | Mapping[str, str]) -> Mapping[str, str]:
+    return model if isinstance(model, Mapping) else {entry.key: entry.value for entry in model.metadata_props}
+
+
+def _parsed(kind: type[_Parsed], text: str) -> _Parsed:
+    try:
+        return kind.model_validate_json(text)
+    except ValidationError as error:
+        raise RecipeError(f"the model's {METADATA_KEY} is damaged: {first_problem(error)}") from None

@@ -39,7 +39,7 @@ def test_store_replaces_only_its_own_entry():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('{"version": 2, "new": 1}', "version 2: upgrade"),
+        ('{"version": 3, "new": 1}', "version 3: upgrade"),
         ("{", "Invalid JSON"),
         pytest.param("[" * 100_000, "Invalid JSON", id="deep"),
         ('{"labels": []}', "version"),

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ort_detops.graph import Graph, Value
+from ort_detops.outputs import Masks, Rows
 from ort_detops.photos.resampling import DOUBLE, FLOAT, INT64, resize
 from ort_detops.recipe import (
     Interpolation,
@@ -36,7 +37,7 @@ class Prepared:
     feeds: dict[str, Value]
     """A batch of one for each feed."""
     frame: Value | None
-    """Rows of size, scale and offset, if the model takes only the image and so can't undo the resizing."""
+    """Rows of size, scale and offset, unless the model gives all its results on the photo itself."""
 
 
 def add_preprocessing(g: Graph, pixels: Value, recipe: Recipe, feeds: Sequence[Feed]) -> Prepared:
@@ -66,7 +67,15 @@ def add_preprocessing(g: Graph, pixels: Value, recipe: Recipe, feeds: Sequence[F
         value = g.op("Unsqueeze", planes if feed is target else image.describe(feed), axes=[0])
         values[feed.name] = g.op("Cast", value, to=feed.element_type)
     told = any(feed is not target and not feed.name.endswith(".counts") for feed in feeds)
-    return Prepared(values, None if told else image.frame())
+    return Prepared(values, None if told and not _measures_on_input(recipe) else image.frame())
+
+
+def _measures_on_input(recipe: Recipe) -> bool:
+    return any(
+        (isinstance(role, Rows) and role.units in ("input_pixels", "input_fractions"))
+        or (isinstance(role, Masks) and role.over == "input")
+        for role in recipe.outputs or ()
+    )
 
 
 def _image_feed(feeds: Sequence[Feed]) -> Feed:

@@ -2,13 +2,14 @@
 
 import numpy as np
 import onnx
-import onnx_ir as ir
 
 from ort_detops.graph import Graph, Value
-from ort_detops.photos.decoding import LARGEST_FRACTION, TABLE_WIDTHS
+from ort_detops.outputs import Masks, Outputs, Rows, describe_graph, geometry_of
+from ort_detops.outputs.description import SCORE, with_changes
+from ort_detops.outputs.inference import add_fraction_test, paddles_columns
 from ort_detops.photos.feeding import declared_feeds, takes_photos
 from ort_detops.photos.preprocessing import add_preprocessing
-from ort_detops.photos.resampling import FLOAT
+from ort_detops.photos.resampling import DOUBLE, INT64
 from ort_detops.recipe import Recipe, RecipeError
 from ort_detops.serving.decoder import add_decoder
 
@@ -24,40 +25,91 @@ def with_preprocessing(model: onnx.ModelProto, *, decode: bool = False) -> onnx.
     feeds = declared_feeds(model)
     if takes_photos(feeds):
         raise RecipeError("the model already has its pre-processing inside")
+    recipe = Recipe.load(model) or Recipe()
+    described = recipe.outputs or describe_graph(g.body)
     if decode:
         pixels = add_decoder(g, g.input("encoded", np.uint8, ["bytes"]))
     else:
         pixels = g.input("pixels", np.uint8, ["height", "width", 3])
-    prepared = add_preprocessing(g, pixels, Recipe.load(model) or Recipe(), feeds)
+    prepared = add_preprocessing(g, pixels, recipe, feeds)
     for old, feed in zip(replaced, feeds, strict=True):
         new = prepared.feeds[feed.name]
         g.body.inputs.remove(old)
         old.replace_all_uses_with(new)
         new.shape = old.shape  # The runtime's optimisers go by declared sizes.
-    table = next(filter(_is_table, g.body.outputs), None)
-    if prepared.frame is not None and table is not None:
-        moved = _in_photo_pixels(g, table, prepared.frame)
-        g.body.outputs[g.body.outputs.index(table)] = moved
-        moved.shape, moved.name, table.name = table.shape, table.name, moved.name
+    if prepared.frame is not None and described is not None:
+        described = _move_to_photo(g, described, prepared.frame, pixels)
     g.body.sort()
-    return g.model()
+    served = g.model()
+    # Without a description in the recipe, `run` infers one, and takes the boxes to be in the photo's pixels.
+    if recipe.outputs is not None:
+        recipe.model_copy(update={"outputs": described}).store(served)
+    return served
 
 
-def _is_table(value: Value) -> bool:
-    sizes = list(value.shape or ())
-    return value.dtype == ir.DataType.FLOAT and len(sizes) == 2 and sizes[1] in TABLE_WIDTHS
+def _move_to_photo(g: Graph, outputs: Outputs, frame: Value, pixels: Value) -> Outputs:
+    """Put the results that are measured on the model's input onto the photo, and describe them anew."""
+    rows = geometry_of(outputs)
+    if rows.units != "photo_pixels":
+        if rows.columns is None:
+            outputs = with_changes(outputs, rows, columns=paddles_columns(_output(g, rows.name)))
+            rows = geometry_of(outputs)
+        if rows.coordinates:
+            _replace_output(g, rows.name, _rows_in_photo_pixels(g, outputs, frame))
+        outputs = with_changes(outputs, rows, units="photo_pixels", stride=1)
+    for role in outputs:
+        if isinstance(role, Masks) and role.over == "input":
+            _replace_output(g, role.name, _masks_on_photo(g, _output(g, role.name), frame, pixels))
+            outputs = with_changes(outputs, role, over="photo")
+    return outputs
 
 
-def _in_photo_pixels(g: Graph, table: Value, frame: Value) -> Value:
-    """`photos.decoding.in_photo_pixels`, as nodes."""
-    width = table.shape[1] if table.shape else 0
-    assert isinstance(width, int)
-    head, points = g.ops("Split", table, split=[2, width - 2], axis=1, outputs=2)
-    xy = g.op("Cast", g.op("Gather", frame, [1, 0] * (width // 2 - 1), axis=1), to=FLOAT)
-    size, scale, offset = (g.op("Gather", xy, row) for row in range(3))
-    rows = g.op("Pad", table, [0, 0, 1, 0])  # Old runtimes can't reduce zero rows.
-    largest = g.op("ReduceMax", g.op("Slice", rows, [2], [width], [1]), axes=[1], keepdims=0)
-    votes = g.op("Where", g.op("Greater", largest, LARGEST_FRACTION), 1.0, -1.0)
-    counted = g.op("Where", g.op("Greater", g.op("Gather", rows, 1, axis=1), 0.0), votes, 0.0)
-    unit = g.op("Where", g.op("Less", g.op("ReduceSum", counted), 0.0), size, 1.0)
-    return g.op("Concat", head, g.op("Div", g.op("Sub", g.op("Mul", points, unit), offset), scale), axis=1)
+def _output(g: Graph, name: str) -> Value:
+    for value in g.body.outputs:
+        if value.name == name:
+            return value
+    raise RecipeError(f"the recipe describes an output {name!r}, which the model lacks")
+
+
+def _replace_output(g: Graph, name: str, new: Value) -> None:
+    old = _output(g, name)
+    g.body.outputs[g.body.outputs.index(old)] = new
+    new.name, old.name = old.name, new.name
+
+
+def _rows_in_photo_pixels(g: Graph, outputs: Outputs, frame: Value) -> Value:
+    """`photos.decoding.in_photo_pixels`, as nodes. Columns that are not coordinates stay as they are."""
+    rows = geometry_of(outputs)
+    table, columns = _output(g, rows.name), rows.columns or ()
+    is_coordinate = [column in rows.coordinates for column in columns]
+    axes = [int(column.startswith("x")) for column in columns]
+    by_column = g.op("Cast", g.op("Gather", frame, axes, axis=1), to=table.dtype)
+    size, scale, offset = (g.op("Gather", by_column, row) for row in range(3))
+    unit: Value | float = size if rows.units == "input_fractions" else float(rows.stride)
+    if rows.units is None:
+        points = g.op("Gather", table, [columns.index(name) for name in rows.coordinates], axis=1)
+        unit = g.op("Where", add_fraction_test(g, points, _scores(g, outputs)), size, 1.0)
+    moved = g.op("Div", g.op("Sub", g.op("Mul", table, unit), offset), scale)
+    result = g.op("Where", np.array(is_coordinate), moved, table)
+    result.shape = table.shape
+    return result
+
+
+def _scores(g: Graph, outputs: Outputs) -> Value:
+    role = next(role for role in outputs if isinstance(role, Rows) and SCORE in (role.columns or ()))
+    columns = role.columns or ()
+    table = g.op("Reshape", _output(g, role.name), [0, len(columns)])
+    return g.op("Gather", table, columns.index(SCORE), axis=1)
+
+
+def _masks_on_photo(g: Graph, masks: Value, frame: Value, pixels: Value) -> Value:
+    """`photos.masks.sampled`, as nodes."""
+    for axis in range(2):
+        size, scale, offset = (g.op("Gather", g.op("Gather", frame, axis, axis=1), row) for row in range(3))
+        numbers = g.op("Range", 0, g.op("Gather", g.op("Shape", pixels), axis), 1)
+        centres = g.op("Add", g.op("Cast", numbers, to=DOUBLE), 0.5)
+        fractions = g.op("Div", g.op("Add", g.op("Mul", centres, scale), offset), size)
+        cells = g.op("Gather", g.op("Shape", masks), axis - 2)
+        places = g.op("Cast", g.op("Mul", fractions, g.op("Cast", cells, to=DOUBLE)), to=INT64)
+        masks = g.op("Gather", masks, g.op("Clip", places, 0, g.op("Sub", cells, 1)), axis=axis - 2)
+    return masks
