@@ -1,12 +1,13 @@
 """Export PaddlePaddle detectors to ONNX, without Paddle."""
 
-from .errors import ModelFileError, UnsupportedError
+from .errors import ExporterBugError, ModelFileError, UnsupportedError
 from .export import export_paddle
 from .optimize import YoloNms, optimize_onnx
 from .saving import save_model
 from .summary import ModelSummary, TensorSummary, inspect_paddle
 
 __all__ = [
+    "ExporterBugError",
     "ModelFileError",
     "ModelSummary",
     "TensorSummary",

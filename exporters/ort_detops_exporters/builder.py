@@ -15,9 +15,9 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from ort_detops.graph import Graph, Operand, Value
 
-from .errors import UnsupportedError
-from .folding import FOLDS, PARTIAL_FOLDS, Array
-from .limits import MAX_RANK, MAX_SIZE, Effort
+from .errors import InvalidOpError, UnsupportedError
+from .folding import FOLDS, PARTIAL_FOLDS, Array, evaluate
+from .limits import MAX_RANK, MAX_SIZE, WorkLimit
 from .program import Variable
 
 Dim: TypeAlias = int | str | None
@@ -65,16 +65,16 @@ def product(some: Sequence[Dim]) -> int | None:
 
 def axis_of(axis: int, count: int) -> int:
     if not -max(count, 1) <= axis < max(count, 1):
-        raise ValueError(f"axis {axis} is out of range for rank {count}")
+        raise InvalidOpError(f"axis {axis} is out of range for rank {count}")
     return axis % max(count, 1)
 
 
 def with_dims(value: Value, found: Sequence[Dim]) -> Value:
     """Fill in what ONNX's shape inference left open."""
     if len(found) > MAX_RANK:
-        raise ValueError(f"the rank {len(found)} is past the limit of {MAX_RANK}")
+        raise InvalidOpError(f"the rank {len(found)} is past the limit of {MAX_RANK}")
     if any(isinstance(size, int) and size > MAX_SIZE for size in found):
-        raise ValueError("it makes a size that needs more than 64 bits")
+        raise InvalidOpError("it makes a size that needs more than 64 bits")
     known = [None] * len(found) if value.shape is None else dims(value)
     value.shape = ir.Shape([new if old is None else old for old, new in zip(known, found, strict=True)])
     return value
@@ -96,9 +96,9 @@ class Builder(Graph):
     that keeps the rows.
     """
 
-    def __init__(self, effort: Effort, saved_by: str, name: str = "main") -> None:
+    def __init__(self, work_limit: WorkLimit, saved_by: str, name: str = "main") -> None:
         super().__init__(name)
-        self.effort = effort
+        self.work_limit = work_limit
         self.saved_by = saved_by  # Such as "2.1.3". Paddle's releases sort as text.
         self.declared: Sequence[Variable] = ()  # What the file says of the current op's outputs.
         self._shared = _Shared()
@@ -106,7 +106,7 @@ class Builder(Graph):
         self._counts: ChainMap[Dim, Value] = ChainMap()
 
     def subgraph(self, name: str) -> Builder:
-        child = type(self)(self.effort, self.saved_by, self.unique_name(name))
+        child = type(self)(self.work_limit, self.saved_by, self.unique_name(name))
         child.join(self)
         child._shared, child._made = self._shared, self._made.new_child()
         child._counts = self._counts.new_child()
@@ -172,10 +172,14 @@ class Builder(Graph):
 
     def ops(self, op_type: str, /, *inputs: Operand | None, outputs: int, **attrs: Any) -> list[Value]:
         """As in `Graph`, except that keywords must be attributes."""
-        self.effort.spend(outputs + len(inputs) // 8)
+        self.work_limit.spend(outputs + len(inputs) // 8)
         if op_type in ("Identity", "If", "Loop"):
             return super().ops(op_type, *inputs, outputs=outputs, **attrs)
-        values = self._as_values(onnx.defs.get_schema(op_type, self.opset), list(inputs))
+        schema = onnx.defs.get_schema(op_type, self.opset)
+        attrs = {name: value for name, value in attrs.items() if value is not None}
+        if unknown := attrs.keys() - schema.attributes.keys():
+            raise TypeError(f"{op_type} has no attribute {unknown.pop()}")
+        values = self._as_values(schema, list(inputs))
         key = (op_type, outputs, repr(attrs), *values)
         if key not in self._made:
             results = super().ops(op_type, *values, outputs=outputs, **attrs)
@@ -197,8 +201,7 @@ class Builder(Graph):
             if count > max(largest, _FOLD_GROWTH) or max(count, largest) > self._shared.fold_budget:
                 return result
             self._shared.fold_budget -= max(count, largest)
-            with np.errstate(all="ignore"):
-                folded = FOLDS[op_type](*map(data, inputs), **attrs)
+            folded = evaluate(FOLDS[op_type], *map(data, inputs), **attrs)
             return self.constant(folded, dtype(result))
         if count > SMALL or dtype(result).kind != "i" or op_type not in (*PARTIAL_FOLDS, "Cast"):
             return result
@@ -206,7 +209,7 @@ class Builder(Graph):
         operands = [*map(self._partial, given[:moved]), *map(data, given[moved:])]
         if any(operand is None for operand in operands):
             return result
-        partial = operands[0] if op_type == "Cast" else PARTIAL_FOLDS[op_type](*operands, **attrs)
+        partial = operands[0] if op_type == "Cast" else evaluate(PARTIAL_FOLDS[op_type], *operands, **attrs)
         return self._remember(result, np.asarray(partial))
 
     # LoD
@@ -246,6 +249,14 @@ class Builder(Graph):
         pieces = [piece if rank(piece) == 1 else self.reshape(piece, [-1]) for piece in pieces]
         return self.concat(pieces, 0)
 
+    def with_length(self, vector: Value, length: int) -> Value:
+        """The same vector, known to have this length. A loop may have made its length unknown."""
+        if sizes(vector) == [None]:
+            return self.reshape(vector, [length])
+        if sizes(vector) != [length]:
+            raise InvalidOpError(f"it has a list of {sizes(vector)[0]} numbers where {length} are needed")
+        return vector
+
     def concat(self, xs: Sequence[Value], axis: int) -> Value:
         return xs[0] if len(xs) == 1 else self.op("Concat", *xs, axis=axis)
 
@@ -260,8 +271,10 @@ class Builder(Graph):
         self, x: Value, axes: Sequence[int], starts: Operand, ends: Operand, steps: Operand | None = None
     ) -> Value:
         axes = [axis_of(axis, rank(x)) for axis in axes]
-        starts, ends = self.vector(starts), self.vector(ends)
-        steps = self.vector([1] * len(axes) if steps is None else steps)
+        steps = [1] * len(axes) if steps is None else steps
+        starts, ends, steps = (
+            self.with_length(self.vector(each), len(axes)) for each in (starts, ends, steps)
+        )
         spans = list(zip(axes, self.known(starts), self.known(ends), self.known(steps), strict=True))
         cut = [
             axis
@@ -303,7 +316,7 @@ class Builder(Graph):
     def merge_axes(self, x: Value, start: int, end: int) -> Value:
         """Flatten the axes from `start` up to but excluding `end` into one."""
         if not 0 <= start <= end <= rank(x):
-            raise ValueError(f"axes {start} to {end} are out of range for rank {rank(x)}")
+            raise InvalidOpError(f"axes {start} to {end} are out of range for rank {rank(x)}")
         if end - start == 1:
             return x
         old = dims(x)

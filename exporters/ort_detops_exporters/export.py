@@ -13,18 +13,17 @@ from ort_detops.recipe import Recipe
 from .absorbing import absorb_affine_steps
 from .builder import Builder, Dim
 from .config import read_recipe
-from .errors import ModelFileError, UnsupportedError
+from .errors import InvalidOpError, ModelFileError, UnsupportedError, reporting_bugs
 from .finishing import serialize, tidy
 from .folding import Array
-from .limits import MAX_RANK, Effort
+from .limits import MAX_RANK, WorkLimit
 from .liveness import prune
 from .program import Program, Variable, walk
 from .readers import read_program
-from .readers.locate import find_graph
+from .readers.locate import located
 from .readers.weights import read_weights
 from .rewrites import FUSIONS, SPEEDUPS, apply, pad_results
-from .summary import unsupported_ops
-from .translate import Content, Scope
+from .translate import Content, Scope, unsupported_ops
 
 _HEAVY_BYTES = 32 << 20
 _PER_IMAGE_FEEDS = ("im_shape", "im_info", "im_size", "scale_factor")
@@ -35,37 +34,45 @@ def export_paddle(
 ) -> onnx.ModelProto:
     """Convert a Paddle inference model, of any version from 1.x to 3.x. Paddle need not be installed.
 
-    `path` is the model's folder, a folder above it, its graph file or the prefix of its files. `recipe` is
-    the pre-processing and labels to store in the model; by default, those of the config file by the graph.
+    `path` is the model's folder, a folder above it, its graph file, the prefix of its files or an archive.
+    `recipe` is the pre-processing and labels to store in the model; by default, those of its config file.
     `fuse` replaces patterns of ops with faster ones. `padded` gives each image a fixed number of result rows.
 
     Raises ModelFileError if the files are missing or damaged, and UnsupportedError, listing every such op, if
     the graph cannot be exported faithfully.
     """
-    graph_file = find_graph(path)
-    program = prune(read_program(graph_file))
-    if unsupported := unsupported_ops(program):
-        raise UnsupportedError(f"{graph_file} uses ops that cannot be exported: {'; '.join(unsupported)}.")
-    recipe = recipe or read_recipe(graph_file.parent)
-
-    weights = read_weights(graph_file, program)
-    is_heavy = sum(array.nbytes for array in weights.values()) > _HEAVY_BYTES
-    g = translate(program, weights)
-    if padded:
-        pad_results(g)
-    if fuse:
-        apply(g, [*FUSIONS, *SPEEDUPS])
-    if is_heavy:
-        gc.collect()  # Nodes and values refer to each other, and dead ones may hold weights.
-    model = serialize(g)
+    with located(path) as graph_file:
+        program = prune(read_program(graph_file))
+        if unsupported := unsupported_ops(program):
+            listing = "; ".join(unsupported)
+            raise UnsupportedError(f"{graph_file} uses ops that cannot be exported: {listing}.")
+        recipe = recipe or read_recipe(graph_file.parent)
+        weights = read_weights(graph_file, program)
+    model = convert(program, weights, fuse=fuse, padded=padded)
     if recipe:
         recipe.store(model)
     return model
 
 
+def convert(
+    program: Program, weights: dict[str, Array], *, fuse: bool = True, padded: bool = False
+) -> onnx.ModelProto:
+    """Turn a pruned program into a checked model. This empties `weights`."""
+    is_heavy = sum(array.nbytes for array in weights.values()) > _HEAVY_BYTES
+    with reporting_bugs("the graph"):
+        g = translate(program, weights)
+        if padded:
+            pad_results(g)
+        if fuse:
+            apply(g, [*FUSIONS, *SPEEDUPS])
+        if is_heavy:
+            gc.collect()  # Nodes and values refer to each other, and dead ones may hold weights.
+        return serialize(g)
+
+
 def translate(program: Program, weights: dict[str, Array]) -> Graph:
     """Returns a tidy graph in which every value has its type and rank. This empties `weights`."""
-    g = Builder(Effort(program.op_count), program.saved_by)
+    g = Builder(WorkLimit(program.op_count), program.saved_by)
     public = [*program.feeds, *(name for name, _ in program.fetches)]
     g.reserve([*public, *(f"{name}.counts" for name in public), *program.variables])
     if len(set(program.feeds)) < len(program.feeds) or "" in public:
@@ -127,7 +134,7 @@ def _add_fetches(g: Builder, program: Program, scope: Scope) -> None:
     for name, variable in program.fetches:
         try:
             value = scope.read(variable)
-        except ValueError:
+        except InvalidOpError:
             raise ModelFileError(f"The graph fetches {name!r}, which nothing computes.") from None
         if not isinstance(value, Value):
             raise UnsupportedError(f"The fetch {name!r} is a tensor array.")

@@ -8,7 +8,18 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
+from ort_detops.errors import BuildError
+
 Array: TypeAlias = NDArray[Any]
+
+
+def evaluate(fold: Callable[..., Any], *operands: Array | None, **attributes: Any) -> Any:
+    """Apply a fold. An index or a shape that ONNX Runtime would refuse at run time is refused now."""
+    try:
+        with np.errstate(all="ignore"):
+            return fold(*operands, **attributes)
+    except (IndexError, ValueError) as error:
+        raise BuildError(str(error)) from None
 
 
 def _slice(x: Array, starts: Array, ends: Array, axes: Array, steps: Array | None = None) -> Array:

@@ -3,6 +3,8 @@
 from .errors import ModelFileError
 
 MAX_GRAPH_BYTES = 256 << 20
+MAX_ARCHIVE_BYTES = 4 << 30  # Once unpacked.
+MAX_ARCHIVE_MEMBERS = 20_000
 MAX_OPS = 200_000
 MAX_NESTING = 16
 MAX_RANK = 9  # Paddle's own.
@@ -11,7 +13,7 @@ STEPS_PER_OP = 200
 SPARE_STEPS = 20_000
 
 
-class Effort:
+class WorkLimit:
     """Counts visits to ops, and ONNX nodes made. Each level of nested loops multiplies them."""
 
     def __init__(self, op_count: int) -> None:

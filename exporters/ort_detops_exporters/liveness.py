@@ -6,26 +6,26 @@ no value yet. Few of them are ever read.
 
 from dataclasses import replace
 
-from .limits import Effort
+from .limits import WorkLimit
 from .program import COPY, IF, WHILE, Op, Program, copy_op, walk
 
 
 def prune(program: Program) -> Program:
     """In the result, a branch or loop lists in `Out` the variables that it changes and others read."""
     live = {variable for _, variable in program.fetches}
-    return replace(program, ops=_Pruner(Effort(program.op_count)).block(program.ops, live))
+    return replace(program, ops=_Pruner(WorkLimit(program.op_count)).block(program.ops, live))
 
 
 class _Pruner:
     """Each method walks backwards, turning `live` from what is needed after into what is needed before."""
 
-    def __init__(self, effort: Effort) -> None:
-        self._effort = effort
+    def __init__(self, work_limit: WorkLimit) -> None:
+        self._work_limit = work_limit
 
     def block(self, ops: list[Op], live: set[str]) -> list[Op]:
         kept = []
         for op in reversed(ops):
-            self._effort.spend(1 + (len(live) // 256 if op.blocks else 0))
+            self._work_limit.spend(1 + (len(live) // 256 if op.blocks else 0))
             needed = self._control(op, live) if op.type in (IF, WHILE) else self._plain(op, live)
             if needed:
                 kept.append(needed)

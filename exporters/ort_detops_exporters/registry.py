@@ -14,7 +14,8 @@ from ort_detops.graph import Value
 
 from .arrays import TensorArray
 from .builder import Builder, data
-from .errors import UnsupportedError
+from .errors import InvalidOpError, UnsupportedError
+from .limits import MAX_SIZE
 from .program import DTYPES, Op
 
 # What a keyword parameter can ask for. Each may come from an attribute or from a tensor. Those that are not
@@ -25,6 +26,14 @@ DType: TypeAlias = "np.dtype[Any]"
 Vector: TypeAlias = Value  # int64, of rank 1.
 Scalar: TypeAlias = "Value | float"
 Numbers: TypeAlias = "Value | list[float]"
+
+_KEYWORD_KINDS = ("int", "float", "bool", "str", "Ints", "Floats", "DType", "Vector", "Scalar", "Numbers")
+_OPERAND_TYPES = {
+    "": ("Value", "TensorArray", "Value | TensorArray"),
+    "?": ("Value | None",),
+    "*": ("list[Value]",),
+}
+_NOUNS = {Value: "tensor", TensorArray: "tensor array"}
 
 # Attributes that choose a device or a library, or are notes left by a tool.
 _HARMLESS = re.compile(
@@ -48,6 +57,7 @@ class Lowering:
     outputs: list[str]
     renames: dict[str, str]
     ignored: frozenset[str]
+    operand_types: list[str]  # The annotation of each input's parameter.
     keywords: dict[str, inspect.Parameter]
 
     def objections(self, op: Op) -> Iterator[str]:
@@ -67,7 +77,10 @@ class Lowering:
         by_priority = sorted(op.inputs, key=lambda slot: [*self.renames, slot].index(slot), reverse=True)
         tensors = {self.renames.get(slot, slot): op.inputs[slot] for slot in by_priority}
         attrs = {self.renames.get(name, name): value for name, value in op.attrs.items()}
-        operands = [_operand(slot, [*map(read, tensors.get(slot.rstrip("?*"), []))]) for slot in self.inputs]
+        operands = [
+            _operand(slot, annotation, [*map(read, tensors.get(slot.rstrip("?*"), []))])
+            for slot, annotation in zip(self.inputs, self.operand_types, strict=True)
+        ]
         keywords = {}
         for name, parameter in self.keywords.items():
             kind = parameter.annotation.removesuffix(" | None")
@@ -76,7 +89,7 @@ class Lowering:
             elif name in attrs:
                 keywords[name] = _from_attribute(g, name, kind, attrs[name])
             elif parameter.default is parameter.empty:
-                raise ValueError(f"it lacks the attribute {name}")
+                raise InvalidOpError(f"it lacks the attribute {name}")
 
         results = self.function(g, *operands, **keywords)
         results = results if isinstance(results, tuple) else (results,)
@@ -84,8 +97,10 @@ class Lowering:
         for position, (slot, result) in enumerate(zip(self.outputs, results, strict=False)):
             spellings = (*slot.rstrip("*").split("|"), str(position))
             names = next((op.outputs[each] for each in spellings if each in op.outputs), [])
-            if any(names):
-                written.update(zip(names, result if slot.endswith("*") else [result], strict=True))
+            values = result if slot.endswith("*") else [result]
+            if any(names) and len(names) != len(values):
+                raise InvalidOpError(f"its output {spellings[0]} has {len(names)} tensors, not {len(values)}")
+            written.update(zip(names, values, strict=False))
         for slot, names in op.outputs.items():
             # An op in test mode leaves its running statistics, which are inputs too, as they are.
             if any(name and name not in written and name not in op.reads for name in names):
@@ -112,19 +127,46 @@ def lowers(
 
     def register(function: _F) -> _F:
         inputs, outputs = (side.split() for side in slots.split("->"))
-        parameters = inspect.signature(function).parameters
-        keywords = {name: each for name, each in parameters.items() if each.kind is each.KEYWORD_ONLY}
+        signature = inspect.signature(function)
+        parameters = signature.parameters.values()
+        keywords = {each.name: each for each in parameters if each.kind is each.KEYWORD_ONLY}
+        operand_types = [each.annotation for each in parameters if each.kind is not each.KEYWORD_ONLY][1:]
         renamed = dict(pair.split("=") for pair in renames.split())
         pir_names, _, operands = pir.partition(":")
         positions = {str(i): slot.rstrip("?*") for i, slot in enumerate(operands.split() or inputs)}
         spellings = dict.fromkeys(names.split(), renamed)
         spellings |= {f"pd_op.{name}": renamed | positions for name in pir_names.split()}
+        ignored = frozenset(ignores.split())
         for name, table in spellings.items():
-            assert name not in LOWERINGS, name
-            LOWERINGS[name] = Lowering(function, inputs, outputs, table, frozenset(ignores.split()), keywords)
+            lowering = Lowering(function, inputs, outputs, table, ignored, operand_types, keywords)
+            if mistakes := "; ".join(_mistakes(name, lowering, signature.return_annotation)):
+                raise TypeError(f"the lowering {function.__name__} of {name}: {mistakes}")
+            LOWERINGS[name] = lowering
         return function
 
     return register
+
+
+def _mistakes(name: str, lowering: Lowering, returns: str) -> Iterator[str]:
+    """Where a function's signature and its registration disagree."""
+    if name in LOWERINGS:
+        yield "the op already has a lowering"
+    if len(lowering.operand_types) != len(lowering.inputs):
+        yield f"it has {len(lowering.operand_types)} operands after `g`, for {len(lowering.inputs)} inputs"
+    for slot, annotation in zip(lowering.inputs, lowering.operand_types, strict=False):
+        allowed = _OPERAND_TYPES[slot[-1] if slot[-1] in "?*" else ""]
+        if annotation not in allowed:
+            yield f"the operand for {slot} must be annotated as {' or '.join(allowed)}"
+    for keyword, parameter in lowering.keywords.items():
+        if str(parameter.annotation).removesuffix(" | None") not in _KEYWORD_KINDS:
+            yield f"the keyword {keyword} must be annotated as one of {', '.join(_KEYWORD_KINDS)}"
+    takers = {*lowering.keywords, *lowering.ignored, *(slot.rstrip("?*") for slot in lowering.inputs)}
+    for source, target in lowering.renames.items():
+        if target not in takers:
+            yield f"{source} is passed to {target}, which is no input or keyword"
+    results = str(returns).removeprefix("tuple[").split(", ")
+    if results[-1] != "...]" and len(results) != len(lowering.outputs):
+        yield f"it returns {len(results)} results for {len(lowering.outputs)} outputs"
 
 
 def find_lowering(op_type: str) -> Lowering | None:
@@ -132,18 +174,23 @@ def find_lowering(op_type: str) -> Lowering | None:
     return LOWERINGS.get(op_type) or LOWERINGS.get(op_type.removesuffix("_"))
 
 
-def _operand(slot: str, values: list[Any]) -> Any:
+def _operand(slot: str, annotation: str, values: list[Value | TensorArray]) -> Any:
+    for value in values:
+        if type(value).__name__ not in annotation:
+            raise InvalidOpError(f"its input {slot.rstrip('?*')} cannot be a {_NOUNS[type(value)]}")
     if not values and "?" not in slot:
-        raise ValueError(f"it lacks the input {slot.rstrip('*')}")
+        raise InvalidOpError(f"it lacks the input {slot.rstrip('*')}")
     if "*" in slot:
         return values
     if len(values) > 1:
-        raise ValueError(f"its input {slot.rstrip('?')} has {len(values)} tensors")
+        raise InvalidOpError(f"its input {slot.rstrip('?')} has {len(values)} tensors")
     return values[0] if values else None
 
 
 def _from_tensors(g: Builder, name: str, kind: str, values: list[Value | TensorArray]) -> Any:
     tensors = [value for value in values if isinstance(value, Value)]
+    if len(tensors) < len(values):
+        raise InvalidOpError(f"its {name} cannot be a tensor array")
     if kind == "Vector":  # In a list, each tensor holds one number, whatever its declared shape.
         return g.vector(*(tensors if len(tensors) == 1 else (g.reshape(each, [1]) for each in tensors)))
     arrays = [array for tensor in tensors if (array := data(tensor)) is not None and array.size <= 4096]
@@ -160,7 +207,9 @@ def _from_attribute(g: Builder, name: str, kind: str, value: Any) -> Any:
     wants_list = kind in ("Ints", "Floats", "Numbers", "Vector")
     allowed = str if kind == "str" else int | float
     if not all(isinstance(item, allowed) for item in items) or not (wants_list or len(items) == 1):
-        raise ValueError(f"its attribute {name} is {value!r:.60}")
+        raise InvalidOpError(f"its attribute {name} is {value!r:.60}")
+    if kind in ("int", "Ints", "Vector") and not all(abs(item) <= MAX_SIZE + 1 for item in items):
+        raise InvalidOpError(f"its attribute {name} is {value!r:.60}")
     match kind:
         case "Ints":
             return [int(item) for item in items]

@@ -1,16 +1,19 @@
-"""What a Paddle model holds, and whether it can be exported. No weights are read."""
+"""What a Paddle model holds, and whether it can be exported."""
 
 import os
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from . import lowerings  # noqa: F401 (fills the registry)
+from .errors import MissingWeightsError, ModelFileError, UnsupportedError
+from .export import convert
+from .folding import Array
 from .liveness import prune
-from .program import COPY, IF, WHILE, Program, Variable, walk
+from .program import COPY, Program, Variable, walk
 from .readers import read_program
-from .readers.locate import find_graph
-from .registry import find_lowering
+from .readers.locate import located, shown_path
+from .readers.weights import needed_parameters, read_weights
+from .translate import unsupported_ops
 
 
 @dataclass(frozen=True)
@@ -33,32 +36,51 @@ class ModelSummary:
     """The commonest first. Every kind of branch counts as `if`."""
     unsupported: tuple[str, ...]
     """Each op that the fetches need and that cannot be exported, with the attribute if that is the cause."""
+    has_weights: bool = False
+    weights_problem: str | None = None
+    """What is wrong with the weights, if they are there but cannot be read."""
 
 
 def inspect_paddle(path: str | os.PathLike[str]) -> ModelSummary:
-    """Describe the Paddle inference model at `path`, which is found as `export_paddle` finds it."""
-    graph = find_graph(path)
-    program = read_program(graph)
+    """Describe the Paddle inference model at `path`, which is found as `export_paddle` finds it.
+
+    The graph goes through the whole export, with or without its weights, so the two agree on what works.
+    """
+    with located(path) as graph_file:
+        program = read_program(graph_file)
+        needed = prune(program)
+        weights, weights_problem = None, None
+        try:
+            weights = read_weights(graph_file, needed)
+        except MissingWeightsError:
+            pass
+        except ModelFileError as error:
+            weights_problem = str(error).replace(
+                str(graph_file.parent), str(shown_path(graph_file, path).parent)
+            )
 
     def describe(name: str, variable: str) -> TensorSummary:
         declared = program.variables.get(variable, Variable())
         return TensorSummary(name, str(declared.dtype or "unknown"), declared.shape or (), declared.has_lod)
 
     return ModelSummary(
-        graph_file=graph,
+        graph_file=shown_path(graph_file, path),
         paddle_version=program.saved_by,
         feeds=tuple(describe(name, name) for name in program.feeds),
         fetches=tuple(describe(name, variable) for name, variable in program.fetches),
         op_counts=dict(Counter(op.type for op in walk(program.ops) if op.type != COPY).most_common()),
-        unsupported=unsupported_ops(prune(program)),
+        has_weights=weights is not None,
+        weights_problem=weights_problem,
+        unsupported=unsupported_ops(needed) or _refusal(needed, weights),
     )
 
 
-def unsupported_ops(program: Program) -> tuple[str, ...]:
-    found: set[str] = set()
-    for op in walk(program.ops):
-        if lowering := find_lowering(op.type):
-            found.update(f"{op.type} with {objection}" for objection in lowering.objections(op))
-        elif op.type not in (COPY, IF, WHILE):
-            found.add(op.type)
-    return tuple(sorted(found))
+def _refusal(program: Program, weights: dict[str, Array] | None) -> tuple[str, ...]:
+    """Why the export stops, if it does. Without weights, the parameters are lowered as feeds."""
+    if weights is None:
+        program = replace(program, feeds=[*program.feeds, *needed_parameters(program)], parameters=[])
+    try:
+        convert(program, weights or {})
+    except (UnsupportedError, ModelFileError) as error:
+        return (str(error),)
+    return ()

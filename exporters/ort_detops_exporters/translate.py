@@ -9,21 +9,21 @@ from typing import TypeAlias
 import numpy as np
 import onnx_ir as ir
 
+from ort_detops.errors import BuildError
 from ort_detops.graph import Value
 
+from . import lowerings  # noqa: F401 (fills the registry)
 from .arrays import TensorArray, TensorType, conform, untyped_elements
 from .builder import Builder, data, dims
-from .errors import ModelFileError, UnsupportedError
+from .errors import InvalidOpError, ModelFileError, UnsupportedError, reporting_bugs
 from .finishing import discard
-from .program import COPY, IF, WHILE, Op, Variable
+from .program import COPY, IF, WHILE, Op, Program, Variable, walk
 from .registry import find_lowering
 
 Content: TypeAlias = Value | TensorArray
 
 _MAX_UNROLLED = 16  # Iterations of a loop whose condition is known at export time.
 _MAX_TRIALS = 8  # Passes over a loop's body, until the types of its variables settle.
-# What a damaged op makes a lowering, NumPy or ONNX raise.
-_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RuntimeError)
 
 
 @dataclass(frozen=True)
@@ -75,29 +75,26 @@ class Scope:
 
     def run(self, ops: list[Op]) -> None:
         for op in ops:
-            self.g.effort.spend()
+            self.g.work_limit.spend()
             try:
-                if op.type == COPY:
-                    moved = zip(op.writes, map(self.find, op.reads), strict=True)
-                    self._contents.update({name: each for name, each in moved if each is not None})
-                elif op.type == IF:
-                    self._if(op)
-                elif op.type == WHILE:
-                    self._while(op)
-                else:
-                    self._lower(op)
-            except _MALFORMED as error:
-                raise ModelFileError(f"The graph's {_describe(op)} is not valid: {error}.") from error
+                with reporting_bugs(f"the {_describe(op)}"):
+                    {COPY: self._copy, IF: self._if, WHILE: self._while}.get(op.type, self._lower)(op)
+            except InvalidOpError as error:
+                raise ModelFileError(f"The graph's {_describe(op)} is not valid: {error}.") from None
 
     def read(self, name: str) -> Content:
         if (content := self.find(name)) is None:
-            raise ValueError(f"it reads {name!r}, which has no value")
+            raise InvalidOpError(f"it reads {name!r}, which has no value")
         return content
 
     def find(self, name: str) -> Content | None:
         if name in self._contents:
             return self._contents[name]
         return TensorArray() if self._variables.get(name, Variable()).is_array else None
+
+    def _copy(self, op: Op) -> None:
+        moved = zip(op.writes, map(self.find, op.reads), strict=True)
+        self._contents.update({name: each for name, each in moved if each is not None})
 
     def _lower(self, op: Op) -> None:
         lowering = find_lowering(op.type)
@@ -109,6 +106,11 @@ class Scope:
             written = lowering.apply(self.g, op, self.read)
         except UnsupportedError as error:
             raise UnsupportedError(f"Cannot export the {_describe(op)}: {error}.") from None
+        except BuildError as error:  # The op's operands failed ONNX's checks, or those of our own ops.
+            raise ModelFileError(
+                f"Cannot export the {_describe(op)}, whose operands do not fit together: {error}. If Paddle "
+                "runs this model, that is a bug in ort-detops: please report it."
+            ) from None
         for name, content in written.items():
             # Before Paddle 2.5 there were no scalars: the same ops gave the shape [1].
             if isinstance(content, Value) and not dims(content):
@@ -123,7 +125,7 @@ class Scope:
     def _condition(self, op: Op) -> Value:
         value = self.read(op.reads[0])
         if not isinstance(value, Value):
-            raise ValueError("its condition is not a tensor")
+            raise InvalidOpError("its condition is not a tensor")
         if op.attrs.get("tests_size"):
             return self.g.op("Greater", self.g.op("Size", value), 0)
         return self.g.scalar(value, np.bool_)
@@ -217,6 +219,17 @@ class Scope:
         outer = entering.tensor.dims if entering else ()
         sizes = tuple(dim if isinstance(dim, int) or dim in outer else None for dim in kind.tensor.dims)
         return _Passed(TensorType(kind.tensor.dtype, sizes), kind.is_array)
+
+
+def unsupported_ops(program: Program) -> tuple[str, ...]:
+    """Each op that has no lowering, or has an input or attribute that its lowering would not honour."""
+    found: set[str] = set()
+    for op in walk(program.ops):
+        if lowering := find_lowering(op.type):
+            found.update(f"{op.type} with {objection}" for objection in lowering.objections(op))
+        elif op.type not in (COPY, IF, WHILE):
+            found.add(op.type)
+    return tuple(sorted(found))
 
 
 def _describe(op: Op) -> str:

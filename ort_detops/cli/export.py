@@ -10,7 +10,7 @@ from ort_detops.cli import terminal
 from ort_detops.cli.options import output_file
 from ort_detops.cli.outputs import check_outputs
 
-PADDLE_PATH_HELP = "A Paddle inference model: its folder, that folder's parent, its graph file or its prefix."
+PADDLE_PATH_HELP = "A Paddle inference model: its folder or the one above, its graph file, or an archive."
 
 
 def _option(text: str, *names: str, **settings: Any) -> Any:
@@ -69,7 +69,7 @@ def export(
     from ort_detops.serving.triton import EXTENSIONS_LIBRARY, TritonFolder
     from ort_detops_exporters import export_paddle, save_model
     from ort_detops_exporters.config import read_config, read_labels, read_recipe
-    from ort_detops_exporters.readers.locate import find_graph
+    from ort_detops_exporters.readers.locate import located
 
     start = time.perf_counter()
     if config and no_config:
@@ -78,15 +78,15 @@ def export(
         raise typer.BadParameter("give -o FILE.onnx, or --triton FOLDER")
     if triton_root and not (triton and triton_root.startswith("/")):
         raise typer.BadParameter("--triton-root takes an absolute path, and goes with --triton")
-    graph = find_graph(path)
-    name = output.stem if output else graph.absolute().parent.name
-    served = TritonFolder(triton, name, triton_root) if triton else None
-    outputs = [*([output] if output else []), *(served.files if served else [])]
-    check_outputs(outputs, filter(None, [config, labels, *paddle_files(graph)]))
-    recipe = read_config(config) if config else None if no_config else read_recipe(graph.parent)
-    flags = StepFlags(size, short_side, max_side, interpolation, bgr, mean, std, pixel_range, pad_to)
-    recipe = with_flags(recipe or Recipe(), flags, read_labels(labels) if labels else None, threshold)
-    model = export_paddle(graph, recipe=recipe, fuse=fuse, padded=padded)
+    with located(path) as graph:
+        name = output.stem if output else graph.absolute().parent.name
+        served = TritonFolder(triton, name, triton_root) if triton else None
+        outputs = [*([output] if output else []), *(served.files if served else [])]
+        check_outputs(outputs, filter(None, [config, labels, path, *paddle_files(graph)]))
+        recipe = read_config(config) if config else None if no_config else read_recipe(graph.parent)
+        flags = StepFlags(size, short_side, max_side, interpolation, bgr, mean, std, pixel_range, pad_to)
+        recipe = with_flags(recipe or Recipe(), flags, read_labels(labels) if labels else None, threshold)
+        model = export_paddle(graph, recipe=recipe, fuse=fuse, padded=padded)
     if preprocess or decode:
         model = with_preprocessing(model, decode=decode)
     elif recipe.steps is not None:

@@ -22,8 +22,7 @@ import numpy as np
 from google.protobuf import json_format
 
 from exporters.paddle_files import op, op_cases, write_model
-from ort_detops.errors import DetopsError
-from ort_detops_exporters import export_paddle, inspect_paddle
+from ort_detops_exporters import ModelFileError, UnsupportedError, export_paddle
 from ort_detops_exporters.readers.messages import ProgramMessage
 
 READERS = ("protobuf", "json", "weights")
@@ -114,14 +113,13 @@ def write_case(reader, seed, folder):
 
 
 def try_case(reader, seed):
-    """Returns how it ended, and raises anything but a refusal."""
+    """Returns how it ended, and raises anything but a refusal. An ExporterBugError is no refusal."""
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
         warnings.simplefilter("error")
         write_case(reader, seed, Path(folder))
         try:
-            inspect_paddle(folder)
             export_paddle(folder)
-        except DetopsError as error:
+        except (ModelFileError, UnsupportedError) as error:
             return type(error).__name__
         return "exported"
 

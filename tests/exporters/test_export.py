@@ -161,3 +161,17 @@ def test_exports_are_repeatable_and_pass_the_full_check(tmp_path, name):
     model = export_paddle(tmp_path)
     assert model.SerializeToString() == export_paddle(tmp_path).SerializeToString()
     onnx.checker.check_model(model, full_check=True)
+
+
+def test_inspect_finds_what_only_lowering_finds(tmp_path):
+    ops = [op("elementwise_add", {"X": "image", "Y": "bias"}, {"Out": "a"})]
+    ops += [op("dropout", {"X": "a"}, {"Out": "y"}, is_test=False)]
+    write_model(tmp_path, ops, IMAGE, ["y"], {"bias": np.ones(1, np.float32)})
+    with pytest.raises(UnsupportedError) as refused:
+        export_paddle(tmp_path)
+    assert inspect_paddle(tmp_path).unsupported == (str(refused.value),)
+    (tmp_path / "model.pdiparams").write_bytes(b"cut off")
+    assert "truncated" in inspect_paddle(tmp_path).weights_problem
+    (tmp_path / "model.pdiparams").unlink()
+    summary = inspect_paddle(tmp_path)
+    assert (summary.unsupported, summary.weights_problem) == ((str(refused.value),), None)

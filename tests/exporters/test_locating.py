@@ -100,7 +100,11 @@ def test_a_checkpoint_is_explained_and_not_unpickled(tmp_path, path):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("model.tar", "Unpack it"), ("model.onnx", "is an ONNX file"), ("photo.jpg", "not a usable Paddle")],
+    [
+        ("model.tar", "not a tar archive"),
+        ("model.onnx", "is an ONNX file"),
+        ("photo.jpg", "not a usable Paddle"),
+    ],
 )
 def test_other_files(tmp_path, name, message):
     (tmp_path / name).write_bytes(b"\xff\xd8\xff")

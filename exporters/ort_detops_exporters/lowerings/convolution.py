@@ -10,7 +10,7 @@ import numpy as np
 from ort_detops.graph import Value
 
 from ..builder import Builder, dims, dtype, rank, sizes, with_dims
-from ..errors import UnsupportedError
+from ..errors import InvalidOpError, UnsupportedError
 from ..registry import Ints, Vector, lowers
 
 
@@ -27,13 +27,13 @@ def onnx_pads(paddings: Ints, count: int) -> list[int]:
     if len(paddings) == count:
         return [*paddings, *paddings]
     if len(paddings) != 2 * count:
-        raise ValueError(f"its paddings are {paddings}")
+        raise InvalidOpError(f"its paddings are {paddings}")
     return [*paddings[::2], *paddings[1::2]]
 
 
 def _window(paddings: Ints, algorithm: str, strides: Ints, dilations: Ints | None = None) -> dict[str, Any]:
     if min([*strides, *(dilations or ())]) < 1:
-        raise ValueError("its strides and dilations must be positive")
+        raise InvalidOpError("its strides and dilations must be positive")
     if algorithm == "SAME":  # Paddle drops the dilation.
         return {"strides": list(strides), "auto_pad": "SAME_UPPER"}
     pads = [0] * 2 * len(strides) if algorithm == "VALID" else onnx_pads(paddings, len(strides))
@@ -64,7 +64,7 @@ def conv2d(
         # A pruned depthwise convolution may keep its old `groups`; Paddle goes by the shapes.
         group = channels // each if channels and each and channels % each == 0 else groups
         if channels and each and channels != each * group:
-            raise ValueError(f"its input has {channels} channels, but its filter is for {each * groups}")
+            raise InvalidOpError(f"its input has {channels} channels, but its filter is for {each * groups}")
         result = g.op("Conv", x, weight, group=group, kernel_shape=_kernel(weight), **window)
         return with_dims(result, [dims(x)[0], dims(weight)[0], *[None] * len(strides)])
 

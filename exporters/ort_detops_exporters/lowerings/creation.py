@@ -8,6 +8,7 @@ from ort_detops.graph import Value
 
 from ..arrays import TensorArray
 from ..builder import Builder, data, dtype, rank, with_dims
+from ..errors import InvalidOpError
 from ..registry import DType, Floats, Ints, Scalar, Vector, lowers
 from .elementwise import same_type
 
@@ -94,7 +95,7 @@ def arange(g: Builder, start: Value, end: Value, step: Value, *, to: DType | Non
     if result.kind == "f":
         bounds = [g.cast(each, result) for each in bounds]
     if data(bounds[2]) == 0:
-        raise ValueError("its step is 0")
+        raise InvalidOpError("its step is 0")
     return g.cast(with_dims(g.op("Range", *bounds), [None]), result)
 
 

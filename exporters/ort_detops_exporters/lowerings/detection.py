@@ -8,13 +8,13 @@ from ort_detops import ops
 from ort_detops.graph import Value
 
 from ..builder import END, Builder, data, dims, dtype, rank
-from ..errors import UnsupportedError
+from ..errors import InvalidOpError, UnsupportedError
 from ..registry import Floats, Ints, lowers
 from .lod import row_owners
 from .sorting import top_k
 
 _VARIANCES = (0.1, 0.1, 0.2, 0.2)
-_TOP_N = "pre_nms_topN=pre_nms_top_n post_nms_topN=post_nms_top_n post_nms_topn=post_nms_top_n"
+_POST_TOP_N = "post_nms_topN=post_nms_top_n post_nms_topn=post_nms_top_n"
 
 
 def _counts(g: Builder, given: Value | None, *ragged: Value) -> Value | None:
@@ -135,7 +135,7 @@ def _is_all_ones(value: Value) -> bool:
     "generate_proposals generate_proposals_v2",
     "Scores BboxDeltas ImShape Anchors Variances -> RpnRois RpnRoiProbs RpnRoisNum RpnRoisLod",
     pir="generate_proposals",
-    renames=f"ImInfo=ImShape {_TOP_N}",
+    renames=f"ImInfo=ImShape pre_nms_topN=pre_nms_top_n {_POST_TOP_N}",
 )
 def generate_proposals(
     g: Builder,
@@ -203,7 +203,7 @@ def distribute_fpn_proposals(
     "collect_fpn_proposals",
     "MultiLevelRois* MultiLevelScores* MultiLevelRoIsNum?* -> FpnRois RoisNum",
     pir="collect_fpn_proposals",
-    renames=_TOP_N,
+    renames=_POST_TOP_N,
 )
 def collect_fpn_proposals(
     g: Builder, boxes: list[Value], scores: list[Value], counts: list[Value], *, post_nms_top_n: int
@@ -300,7 +300,7 @@ def box_coder(
     variance: Floats = (),
 ) -> Value:
     if code_type not in ("encode_center_size", "decode_center_size"):
-        raise ValueError(f"its code_type is {code_type!r}")
+        raise InvalidOpError(f"its code_type is {code_type!r}")
     encodes = code_type.startswith("encode")
     coded = ops.box_coder(
         g,
@@ -502,7 +502,7 @@ def bipartite_match(
     g: Builder, similarity: Value, *, match_type: str = "bipartite", dist_threshold: float = 0.5
 ) -> tuple[Value, Value]:
     if match_type not in ("bipartite", "per_prediction"):
-        raise ValueError(f"its match_type is {match_type!r}")
+        raise InvalidOpError(f"its match_type is {match_type!r}")
     return ops.bipartite_match(
         g,
         similarity,
@@ -526,7 +526,7 @@ def mine_hard_examples(
     sample_size: int = 0,
 ) -> tuple[Value, Value]:
     if mining_type not in ("max_negative", "hard_example"):
-        raise ValueError(f"its mining_type is {mining_type!r}")
+        raise InvalidOpError(f"its mining_type is {mining_type!r}")
     negatives, counts, updated = ops.mine_hard_examples(
         g,
         cls_loss,

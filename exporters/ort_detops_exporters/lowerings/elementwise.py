@@ -12,7 +12,7 @@ from ort_detops.graph import Value
 
 from ..arrays import promote
 from ..builder import Builder, dims, dtype, rank, sizes, with_dims
-from ..errors import UnsupportedError
+from ..errors import InvalidOpError, UnsupportedError
 from ..registry import DType, Scalar, lowers
 
 
@@ -30,7 +30,7 @@ def _align(g: Builder, x: Value, y: Value, axis: int) -> list[Value]:
     if rank(x) < rank(y):
         return _align(g, y, x, axis)[::-1]
     if not 0 <= axis <= rank(x):
-        raise ValueError(f"axis {axis} is out of range for rank {rank(x)}")
+        raise InvalidOpError(f"axis {axis} is out of range for rank {rank(x)}")
     missing = rank(x) - rank(y) - axis
     if missing < 0:  # Paddle drops trailing ones.
         return [x, g.squeeze(y, *range(rank(y) + missing, rank(y)))]

@@ -63,6 +63,7 @@ def slice_(
     if isinstance(x, TensorArray):
         return slice_array(g, x, starts, None if decrease_axis or not g.declared[0].is_array else ends, steps)
     axes = [axis_of(axis, rank(x)) for axis in axes]
+    starts, ends = g.with_length(starts, len(axes)), g.with_length(ends, len(axes))
     dropped = {axis_of(axis, rank(x)) for axis in decrease_axis}
     # An index is gathered if it may be -1, whose end is saved as 0, and if it picks one number of a vector.
     bounds = zip(axes, g.known(starts), g.known(ends), strict=True)
@@ -100,7 +101,7 @@ def crop(g: Builder, x: Value, like: Value | None, *, shape: Vector, offsets: Ve
 
 @lowers(
     "",
-    "Input ValueTensor -> Out",
+    "Input ValueTensor? -> Out",
     pir="set_value_with_tensor: Input ValueTensor starts ends steps",
     renames=_BOUNDS,
 )

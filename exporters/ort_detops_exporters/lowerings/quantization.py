@@ -11,7 +11,7 @@ import numpy as np
 from ort_detops.graph import Value
 
 from ..builder import Builder, dtype, rank
-from ..errors import UnsupportedError
+from ..errors import InvalidOpError, UnsupportedError
 from ..registry import Ints, lowers
 from .elementwise import round_half_away
 from .reduction import reduce
@@ -21,7 +21,7 @@ _STATISTICS = "InAccum InState Iter moving_rate window_size"
 
 def _levels(bits: int) -> int:
     if not 1 <= bits <= 32:
-        raise ValueError(f"it asks for {bits} bits")
+        raise InvalidOpError(f"it asks for {bits} bits")
     return (1 << (bits - 1)) - 1
 
 

@@ -8,6 +8,7 @@ from ort_detops.graph import Value
 
 from ..arrays import TensorArray, TensorType, conform, untyped_elements
 from ..builder import Builder, axis_of, data, with_dims
+from ..errors import InvalidOpError
 from ..registry import Vector, lowers
 
 
@@ -31,7 +32,7 @@ def array_write(g: Builder, array: TensorArray, x: Value, index: Value) -> Tenso
         and (known := data(index)) is not None
         and 0 <= known[0] <= len(array.items)
     ):
-        g.effort.spend(len(array.items) // 64)
+        g.work_limit.spend(len(array.items) // 64)
         return TensorArray((*array.items[: known[0]], x, *array.items[known[0] + 1 :]), element)
     sequence, x, length = array.as_sequence(g, element), conform(g, x, element), array_length(g, array)
     if index is length:
@@ -48,7 +49,7 @@ def array_write(g: Builder, array: TensorArray, x: Value, index: Value) -> Tenso
 
 def _element(array: TensorArray) -> TensorType:
     if array.element is None:
-        raise ValueError("it reads an empty tensor array")
+        raise InvalidOpError("it reads an empty tensor array")
     return array.element
 
 

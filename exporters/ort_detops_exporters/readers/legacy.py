@@ -31,7 +31,7 @@ def parse_legacy(data: bytes) -> Program:
     if sum(len(block.ops) + len(block.vars) // 8 for block in message.blocks) > MAX_OPS:
         raise ModelFileError(f"it is past the limit of {MAX_OPS:,} ops")
 
-    reader = _Reader(message.blocks)
+    reader = _BlockReader(message.blocks)
     ops = reader.block(0, {}, depth=0)
     feeds, fetches = _by_column(ops, "feed"), _by_column(ops, "fetch")
     if not fetches:
@@ -47,7 +47,7 @@ def parse_legacy(data: bytes) -> Program:
     )
 
 
-class _Reader:
+class _BlockReader:
     def __init__(self, blocks: Any) -> None:
         self._blocks = blocks
         self._unread = set(range(len(blocks)))

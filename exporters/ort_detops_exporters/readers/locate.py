@@ -1,24 +1,59 @@
 """From the path that a user gives to a model's graph and weights files."""
 
 import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
+from ort_detops.errors import DetopsError
+
 from ..errors import ModelFileError
+from .archives import is_archive, unpack
 from .files import checkpoint_error
 
 _GRAPH_NAMES = ("__model__", "model", "model.json", "inference.json")
 _GRAPH_SUFFIXES = (".json", ".pdmodel")
 _WEIGHTS_NAMES = ("__params__", "params")
 _CHECKPOINT_SUFFIXES = (".pdparams", ".pdopt", ".pdema")
-_ARCHIVE_SUFFIXES = (".tar", ".gz", ".tgz", ".zip")
 _SEARCH_DEPTH = 3
 _SEARCH_FOLDERS = 1000
 
 
+@contextmanager
+def located(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield the graph file of the model at `path`. An archive is unpacked for as long as the block runs."""
+    given = _expanded(path)
+    if not is_archive(given):
+        yield find_graph(given)
+        return
+    with tempfile.TemporaryDirectory(prefix="ort-detops-") as scratch:
+        folder = Path(scratch, given.name)
+        folder.mkdir()
+        unpack(given, folder)
+        try:
+            yield _search(folder)
+        except DetopsError as error:
+            error.args = (str(error).replace(str(folder), str(given)),)
+            raise
+
+
+def shown_path(graph: Path, path: str | os.PathLike[str]) -> Path:
+    """Where the user has the graph that `located(path)` gave, such as `model.tar/model/model.pdmodel`."""
+    given = _expanded(path)
+    if not is_archive(given):
+        return graph
+    return given.joinpath(*graph.parts[graph.parts.index(given.name) + 1 :])
+
+
+def _expanded(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib raises on a name such as "~old")
+
+
 def find_graph(path: str | os.PathLike[str]) -> Path:
     """`path` is the graph, its weights, their common prefix, their folder or a folder above that."""
-    given = Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib raises on a name such as "~old")
+    given = _expanded(path)
     try:
         if given.is_dir():
             return _search(given)
@@ -46,7 +81,7 @@ def weights_candidates(graph: Path) -> list[Path]:
 def _from_file(file: Path) -> Path:
     if file.suffix in _CHECKPOINT_SUFFIXES:
         raise checkpoint_error(file)
-    if file.suffix in _ARCHIVE_SUFFIXES:
+    if is_archive(file):
         raise ModelFileError(f"{file} is an archive. Unpack it, and give the folder.")
     if file.suffix == ".onnx":
         raise ModelFileError(f"{file} is an ONNX file; a Paddle inference model was expected.")

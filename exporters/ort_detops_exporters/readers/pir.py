@@ -33,7 +33,7 @@ def parse_pir(data: bytes) -> Program:
     try:
         if document["base_code"]["magic"] != "pir":
             raise ModelFileError("it is JSON, but not Paddle's")
-        reader = _Reader()
+        reader = _RegionReader()
         ops, _ = reader.block(_only_block(document["program"]["regions"][0]), depth=0)
         saved_by = f"3.x (PIR version {int(document['base_code']['version'])})"
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
@@ -44,7 +44,7 @@ def parse_pir(data: bytes) -> Program:
     return Program(saved_by, ops, reader.variables, reader.feeds, fetches, sorted(reader.parameters))
 
 
-class _Reader:
+class _RegionReader:
     def __init__(self) -> None:
         self.variables: dict[str, Variable] = {}
         self.feeds: list[str] = []

@@ -10,7 +10,7 @@ import numpy as np
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
-from ..errors import ModelFileError
+from ..errors import MissingWeightsError, ModelFileError
 from ..limits import MAX_RANK
 from ..program import DTYPES, Program, Variable, walk
 from .files import opened
@@ -20,11 +20,16 @@ from .messages import TensorDescMessage
 _MAX_DESC_BYTES = 256
 
 
-def read_weights(graph: Path, program: Program) -> dict[str, NDArray[Any]]:
-    """Read, from beside the graph, the parameters that it uses."""
+def needed_parameters(program: Program) -> list[str]:
     wanted = {name for op in walk(program.ops) for name in op.reads} | {name for _, name in program.fetches}
     wanted.difference_update(program.feeds)
-    needed = [name for name in program.parameters if name in wanted]
+    return [name for name in program.parameters if name in wanted]
+
+
+def read_weights(graph: Path, program: Program) -> dict[str, NDArray[Any]]:
+    """Read, from beside the graph, the parameters that it uses."""
+    needed = needed_parameters(program)
+    wanted = set(needed)
     if not needed:
         return {}
     candidates = weights_candidates(graph)
@@ -38,7 +43,7 @@ def read_weights(graph: Path, program: Program) -> dict[str, NDArray[Any]]:
     strays = [file for file in graph.parent.glob("*.pdiparams") if not file.name.startswith(".")]
     if len(strays) == 1 and not any(strays[0].with_suffix(end).exists() for end in (".pdmodel", ".json")):
         return _read_file(strays[0], program, program.parameters, wanted)
-    raise ModelFileError(
+    raise MissingWeightsError(
         f"The weights of {graph} are missing: expected {candidates[0].name} beside it, or a file for each "
         f"parameter, such as {needed[0]!r}."
     )

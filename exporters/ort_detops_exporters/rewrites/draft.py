@@ -12,7 +12,7 @@ from ort_detops.graph import OPSET, Graph, Operand, Value, find_schema, split_ar
 
 from ..builder import Builder, data
 from ..errors import UnsupportedError
-from ..limits import Effort
+from ..limits import WorkLimit
 
 
 class Draft(Builder):
@@ -26,7 +26,7 @@ class Draft(Builder):
     @classmethod
     def within(cls, g: Graph) -> Draft:
         """An empty draft, whose nodes may read the values of `g`."""
-        draft = cls(Effort(0), saved_by="", name="draft")
+        draft = cls(WorkLimit(0), saved_by="", name="draft")
         draft.join(g)
         return draft
 
