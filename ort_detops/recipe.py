@@ -9,12 +9,25 @@ from pydantic import BaseModel, Field, ValidationError, field_validator
 
 from ort_detops.errors import DetopsError
 from ort_detops.outputs.description import Outputs, Stored, classes_of, with_changes
-from ort_detops.outputs.labels import class_offset
+from ort_detops.outputs.labels import class_offset, label_note
 
 if TYPE_CHECKING:
     import onnx
 
-__all__ = ["Normalize", "Pad", "Recipe", "RecipeError", "Resize", "ResizeShort", "Step", "ToBgr"]
+__all__ = [
+    "HeadSettings",
+    "LayoutRules",
+    "Letterbox",
+    "Normalize",
+    "Pad",
+    "Recipe",
+    "RecipeError",
+    "Resize",
+    "ResizeShort",
+    "Step",
+    "ToBgr",
+    "Warp",
+]
 
 METADATA_KEY = "ai.detops.recipe"
 VERSION = 2
@@ -23,6 +36,8 @@ MAX_SIDE = 8192
 _Parsed = TypeVar("_Parsed", bound=BaseModel)
 Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]
 Positive = Annotated[float, Field(gt=0)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Nesting = Literal["both", "outer", "inner"]
 # OpenCV's filters, then Pillow's, which widen as they reduce.
 Interpolation = Literal[
     "nearest",
@@ -101,7 +116,52 @@ class Pad(Stored):
     in_im_info: bool = False
 
 
-Step = Annotated[Resize | ResizeShort | Normalize | ToBgr | Pad, Field(discriminator="op")]
+class Letterbox(Stored):
+    """Scale to fit inside `size` (height, width), and pad to it all round. An odd pixel goes last."""
+
+    op: Literal["letterbox"] = "letterbox"
+    size: tuple[Side, Side]
+    fill: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    interpolation: Interpolation = "linear"
+
+
+class Warp(Stored):
+    """CenterNet's warp: scale the long side to the width of `size` (height, width), about the centre.
+
+    What falls outside is cut off, and what is left uncovered is black.
+    """
+
+    op: Literal["warp"] = "warp"
+    size: tuple[Side, Side]
+
+
+Resizing = Resize | ResizeShort | Letterbox | Warp
+Step = Annotated[Resizing | Normalize | ToBgr | Pad, Field(discriminator="op")]
+
+
+class HeadSettings(Stored):
+    """What the exporter needs to finish a model that was saved without its post-processing."""
+
+    strides: Annotated[tuple[Side, ...], Field(max_length=16)] | None = None
+    """Input pixels for each cell, at each level."""
+    score_threshold: Fraction | None = None
+    iou_threshold: Fraction | None = None
+    max_candidates: Annotated[int, Field(ge=1, lt=2**31)] | None = None
+    """For each class, before NMS."""
+    max_detections: Annotated[int, Field(ge=1, lt=2**31)] | None = None
+
+
+class LayoutRules(Stored):
+    """PaddleX 3's steps after the model. It always drops empty boxes, and an `image` that fills the page."""
+
+    nms: bool = False
+    """Suppress once more, and across classes where two boxes are nearly the same."""
+    nesting: Nesting | dict[int, Nesting] = "both"
+    """Which stays of a box inside another: for all, or by the class of the box that stays."""
+    growth: tuple[Positive, Positive] | dict[int, tuple[Positive, Positive]] = (1.0, 1.0)
+    """Factors for a box's width and height: for all, or by class."""
+    blocks: bool = False
+    """Make text blocks: round to whole pixels, drop overlaps, and number them in reading order."""
 
 
 class _Versioned(BaseModel):
@@ -119,10 +179,21 @@ class Recipe(Stored):
     """From RGB pixels to the image feed. None when the pre-processing is not known."""
     unsupported: str | None = None
     """Why `steps` is None although the model came with a config file."""
-    threshold: Annotated[float, Field(ge=0, le=1)] = 0.5
+    threshold: Fraction = 0.5
     """The lowest score worth showing."""
     outputs: Outputs | None = None
     """What each of the model's outputs holds. None leaves that to be inferred from each run."""
+    layout: LayoutRules | None = None
+    head: HeadSettings | None = None
+    """In an exported file: the settings of the NMS that the exporter added, if it added one."""
+    not_applied: tuple[str, ...] = ()
+    """What the model's config asks for, and we don't do."""
+
+    @property
+    def notes(self) -> list[str]:
+        """What a user should know before trusting the detections."""
+        unapplied = [f"not applied: {setting}" for setting in self.not_applied]
+        return [*filter(None, [label_note(self.labels, self.outputs)]), *unapplied]
 
     @field_validator("version")
     @classmethod

@@ -10,9 +10,11 @@ import onnx
 from ort_detops.graph import Graph, Value
 from ort_detops.recipe import Recipe
 
+from . import image_size
 from .absorbing import absorb_affine_steps
 from .builder import Builder, Dim
 from .config import read_recipe
+from .describing import finish_and_describe
 from .errors import InvalidOpError, ModelFileError, UnsupportedError, reporting_bugs
 from .finishing import serialize, tidy
 from .folding import Array
@@ -30,13 +32,20 @@ _PER_IMAGE_FEEDS = ("im_shape", "im_info", "im_size", "scale_factor")
 
 
 def export_paddle(
-    path: str | os.PathLike[str], *, recipe: Recipe | None = None, fuse: bool = True, padded: bool = False
+    path: str | os.PathLike[str],
+    *,
+    recipe: Recipe | None = None,
+    fuse: bool = True,
+    padded: bool = False,
+    add_nms: bool | None = None,
 ) -> onnx.ModelProto:
     """Convert a Paddle inference model, of any version from 1.x to 3.x. Paddle need not be installed.
 
     `path` is the model's folder, a folder above it, its graph file, the prefix of its files or an archive.
     `recipe` is the pre-processing and labels to store in the model; by default, those of its config file.
     `fuse` replaces patterns of ops with faster ones. `padded` gives each image a fixed number of result rows.
+    `add_nms` gives a model that was saved without NMS two more outputs, `detections` and `detections.counts`.
+    By default it gets them if its pre-processing is known.
 
     Raises ModelFileError if the files are missing or damaged, and UnsupportedError, listing every such op, if
     the graph cannot be exported faithfully.
@@ -48,26 +57,38 @@ def export_paddle(
             raise UnsupportedError(f"{graph_file} uses ops that cannot be exported: {listing}.")
         recipe = recipe or read_recipe(graph_file.parent)
         weights = read_weights(graph_file, program)
-    model = convert(program, weights, fuse=fuse, padded=padded)
-    if recipe:
-        recipe.store(model)
-    return model
+    return convert(program, weights, recipe=recipe, fuse=fuse, padded=padded, add_nms=add_nms)
 
 
 def convert(
-    program: Program, weights: dict[str, Array], *, fuse: bool = True, padded: bool = False
+    program: Program,
+    weights: dict[str, Array],
+    *,
+    recipe: Recipe | None = None,
+    fuse: bool = True,
+    padded: bool = False,
+    add_nms: bool | None = None,
 ) -> onnx.ModelProto:
     """Turn a pruned program into a checked model. This empties `weights`."""
     is_heavy = sum(array.nbytes for array in weights.values()) > _HEAVY_BYTES
     with reporting_bugs("the graph"):
+        if recipe and recipe.steps:
+            program = image_size.for_steps(
+                program, recipe.steps, lambda trial: translate(trial, dict(weights))
+            )
         g = translate(program, weights)
+        if recipe or add_nms:
+            recipe = finish_and_describe(g, recipe or Recipe(), program.saved_by, add_nms=add_nms)
         if padded:
             pad_results(g)
         if fuse:
             apply(g, [*FUSIONS, *SPEEDUPS])
         if is_heavy:
             gc.collect()  # Nodes and values refer to each other, and dead ones may hold weights.
-        return serialize(g)
+        model = serialize(g)
+    if recipe:
+        recipe.store(model)
+    return model
 
 
 def translate(program: Program, weights: dict[str, Array]) -> Graph:

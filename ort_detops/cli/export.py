@@ -1,14 +1,18 @@
 """`ort-detops export`."""
 
 import time
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from ort_detops.cli import terminal
 from ort_detops.cli.options import output_file
 from ort_detops.cli.outputs import check_outputs
+
+if TYPE_CHECKING:
+    from ort_detops.recipe import Recipe
 
 PADDLE_PATH_HELP = "A Paddle inference model: its folder or the one above, its graph file, or an archive."
 
@@ -39,6 +43,13 @@ def export(
     padded: Annotated[
         bool, typer.Option("--padded", help="Give each image a fixed number of result rows.")
     ] = False,
+    add_nms: Annotated[
+        bool | None,
+        typer.Option(
+            "--add-nms/--no-add-nms",
+            help="Finish a model that was saved without NMS. Default: if its pre-processing is known.",
+        ),
+    ] = None,
     config: Annotated[Path | None, _option("A config file to read in place of the model's own.")] = None,
     no_config: Annotated[bool, _option("Read no config file.", "--no-config")] = False,
     labels: Annotated[Path | None, _option("A text file with one label a line, from class 0 on.")] = None,
@@ -86,7 +97,8 @@ def export(
         recipe = read_config(config) if config else None if no_config else read_recipe(graph.parent)
         flags = StepFlags(size, short_side, max_side, interpolation, bgr, mean, std, pixel_range, pad_to)
         recipe = with_flags(recipe or Recipe(), flags, read_labels(labels) if labels else None, threshold)
-        model = export_paddle(graph, recipe=recipe, fuse=fuse, padded=padded)
+        model = export_paddle(graph, recipe=recipe, fuse=fuse, padded=padded, add_nms=add_nms)
+    recipe = Recipe.load(model) or recipe
     if preprocess or decode:
         model = with_preprocessing(model, decode=decode)
     elif recipe.steps is not None:
@@ -106,11 +118,25 @@ def export(
         seconds, megabytes = time.perf_counter() - start, output.stat().st_size / 1e6
         names = terminal.counted(len(recipe.labels), "label")
         terminal.say(f"Wrote {output} ({megabytes:.1f} MB, {names}) in {seconds:.1f} s")
+    for note in _notes(recipe):
+        terminal.note(note)
+
+
+def _notes(recipe: "Recipe") -> Iterator[str]:
+    if recipe.head:
+        yield (
+            f"the model was saved without NMS, so it was added, for scores above "
+            f"{recipe.head.score_threshold} and an IoU of {recipe.head.iou_threshold}. "
+            "The boxes are in the output `detections`."
+        )
+    yield from recipe.notes
     if recipe.steps is None:
-        terminal.note(
+        yield (
             f"{recipe.unsupported or 'no config file was read'}, so the file holds no pre-processing. For "
             "`ort-detops run`, export with --config, or with --mean, --std and --size or --short-side."
         )
+    elif recipe.outputs is None:
+        yield "the outputs are no known kind of detections, so `ort-detops run` may refuse this model."
 
 
 def paddle_files(path: Path) -> list[Path]:

@@ -13,8 +13,10 @@ from ort_detops.recipe import (
     RecipeError,
     Resize,
     ResizeShort,
+    Resizing,
     Step,
     ToBgr,
+    Warp,
     first_problem,
 )
 
@@ -89,19 +91,20 @@ def _with_resize(steps: list[Step], flags: StepFlags) -> list[Step]:
         raise RecipeError("give --size or --short-side, not both")
     if flags.max_side is not None and flags.short_side is None:
         raise RecipeError("--max-side needs --short-side")
-    earlier = [step for step in steps if isinstance(step, Resize | ResizeShort)]
-    method = flags.interpolation or (earlier[0].interpolation if earlier else "linear")
+    earlier = [step for step in steps if isinstance(step, Resizing)]
+    filtered = [step for step in earlier if not isinstance(step, Warp)]
+    method = flags.interpolation or (filtered[0].interpolation if filtered else "linear")
     resize: Step
     if flags.size is not None:
         resize = Resize.model_validate({"size": _numbers("--size", flags.size, 2), "interpolation": method})
     elif flags.short_side is not None:
         longest = MAX_SIDE if flags.max_side is None else flags.max_side
         resize = ResizeShort(short=flags.short_side, longest=longest, interpolation=method)
-    elif flags.interpolation and not earlier:
+    elif flags.interpolation and not filtered:
         raise RecipeError("--interpolation needs --size or --short-side")
     else:
         change = {"interpolation": method}
-        return [step.model_copy(update=change) if step in earlier else step for step in steps]
+        return [step.model_copy(update=change) if step in filtered else step for step in steps]
     return [resize, *(step for step in steps if step not in earlier)]
 
 

@@ -33,6 +33,8 @@ def label_note(labels: Sequence[str], outputs: Outputs | None) -> str | None:
     first = role.first_class + role.class_offset
     if role.class_offset > 0:
         return f"{numbers}: {' and '.join(map(repr, labels[:first]))} will be passed over"
+    if role.class_offset < 0:
+        return f"the labels lack the background, so {labels[0]!r} names the model's class {role.first_class}"
     named = list(labels[first:])
     if len(named) == role.classes + 1 and is_placeholder(named[-1]):
         named.pop()

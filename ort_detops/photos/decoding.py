@@ -1,13 +1,16 @@
 """Turns one photo's model outputs into detections, as their description says."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from ort_detops.outputs import DetectionTable, MalformedOutputsError, Masks, Units, read_table, settled
+from ort_detops.outputs.description import BOX
 from ort_detops.outputs.inference import LARGEST_FRACTION, TABLE_WIDTHS, is_table
 from ort_detops.photos import masks
+from ort_detops.photos.detection import Detection, clipped
+from ort_detops.photos.layout import apply_layout
 from ort_detops.photos.masks import Array, Mask
 from ort_detops.recipe import Recipe, RecipeError
 
@@ -22,26 +25,6 @@ __all__ = [
     "in_photo_pixels",
     "is_table",
 ]
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Detection:
-    """One object, in the upright photo's own pixels."""
-
-    label: str
-    class_id: int
-    """The label's place in the recipe."""
-    score: float
-    box: tuple[float, float, float, float]
-    """x1, y1, x2, y2, clipped to the photo. For a rotated box or a mask, the box around it."""
-    corners: tuple[tuple[float, float], ...] | None = None
-    """The four x, y corners of a rotated box."""
-    mask: Mask | None = field(default=None, repr=False)
-    """Height x width, true on the object."""
-    inclusive: bool = False
-    """Whether x2 and y2 are the last pixel inside the box, as in Paddle 1.x: its width is x2 - x1 + 1."""
-    extras: Mapping[str, float | list[float]] = field(default_factory=dict, repr=False)
-    """What else the model says of it, such as `embedding` or `order`."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +58,7 @@ def decode(
     for row in _wanted_rows(table, threshold):
         mask = _mask(table, row, masks_over, points[row], size, frame)
         outline = points[row] if points.size else masks.extent(mask)
-        x1, y1, x2, y2 = np.clip([outline.min(axis=0), outline.max(axis=0)], 0, size[::-1]).ravel().tolist()
+        x1, y1, x2, y2 = np.ravel([outline.min(axis=0), outline.max(axis=0)]).tolist()
         class_id = int(table.class_ids[row])
         detections.append(
             Detection(
@@ -85,11 +68,13 @@ def decode(
                 box=(x1, y1, x2, y2),
                 corners=tuple(map(tuple, outline.tolist())) if len(outline) == 4 else None,
                 mask=mask,
-                inclusive=table.geometry.inclusive,
+                inclusive=table.geometry.inclusive and table.geometry.units != "input_fractions",
                 extras={key: values[row].tolist() for key, values in table.extras.items()},
             )
         )
-    return detections
+    if recipe.layout is not None and table.geometry.coordinates == BOX:
+        return apply_layout(recipe.layout, detections, size)
+    return [clipped(detection, size) for detection in detections]
 
 
 def in_photo_pixels(table: DetectionTable | Array, frame: Frame | None) -> Array:

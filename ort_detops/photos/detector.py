@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 from ort_detops.errors import DetopsError
 from ort_detops.outputs import Masks
-from ort_detops.outputs.labels import label_note
 from ort_detops.photos.decoding import Array, Detection, Frame, decode
 from ort_detops.photos.feeding import Feeder, feeds_of
 from ort_detops.photos.loading import Photo, PhotoError, load_photo
@@ -38,7 +37,7 @@ class Detector:
     @property
     def notes(self) -> list[str]:
         """What a user should know before trusting the detections."""
-        return list(filter(None, [label_note(self.recipe.labels, self.recipe.outputs)]))
+        return self.recipe.notes
 
     @property
     def has_masks(self) -> bool | None:

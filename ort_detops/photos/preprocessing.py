@@ -9,17 +9,20 @@ from numpy.typing import NDArray
 
 from ort_detops.graph import Graph, Value
 from ort_detops.outputs import Masks, Rows
-from ort_detops.photos.resampling import DOUBLE, FLOAT, INT64, resize
+from ort_detops.photos.resampling import DOUBLE, FLOAT, INT64, resize, warp
 from ort_detops.recipe import (
     Interpolation,
+    Letterbox,
     Normalize,
     Pad,
     Recipe,
     RecipeError,
     Resize,
     ResizeShort,
+    Resizing,
     Step,
     ToBgr,
+    Warp,
 )
 
 
@@ -88,16 +91,23 @@ def _image_feed(feeds: Sequence[Feed]) -> Feed:
     return images[0]
 
 
+def _stretches_to(step: Step) -> tuple[int, int] | None:
+    """The size that the step gives every image, if it has one."""
+    if isinstance(step, Letterbox | Warp) or (isinstance(step, Resize) and not step.keep_ratio):
+        return step.size
+    return None
+
+
 def _reaching(size: tuple[int, int] | None, steps: Sequence[Step]) -> list[Step]:
     """Paddle never checks an image against the size that a graph declares, but ONNX Runtime does."""
     if size is None:
         return list(steps)
     pads = [step.size for step in steps if isinstance(step, Pad)]
-    stretches = [step.size for step in steps if isinstance(step, Resize) and not step.keep_ratio]
+    stretches = [made for step in steps if (made := _stretches_to(step))]
     for made in [*pads, *stretches]:
         if np.greater(made, size).any() or (made != size and not pads):
             raise RecipeError(f"the pre-processing makes images of {made}, but the model takes only {size}")
-    if not any(isinstance(step, Resize | ResizeShort) for step in steps):
+    if not any(isinstance(step, Resizing) for step in steps):
         return [Resize(size=size), *steps]
     return list(steps) if stretches[-1:] == [size] else [*steps, Pad(size=size)]
 
@@ -116,7 +126,7 @@ class _Image:
         self.std: NDArray[Any] = np.ones(3)
         self.original = self.size = self.resized = self.reported = g.op("Shape", pixels, end=2)
         self.scale = self.nominal_scale = g.constant(np.ones(2))
-        self.offset = g.constant([0, 0])
+        self.offset = g.constant(np.zeros(2))
 
     def apply(self, step: Step) -> None:
         match step:
@@ -134,6 +144,10 @@ class _Image:
                 self._scale(self.g.op("ReduceMin", self._ratios(step.size)), step.interpolation, True)
             case ResizeShort():
                 self._scale(self._short_side_factor(step), step.interpolation, step.whole_pixels)
+            case Letterbox():
+                self._letterbox(step)
+            case Warp():
+                self._warp(step)
             case Pad():
                 self._pad(step)
 
@@ -176,7 +190,7 @@ class _Image:
         )
 
     def frame(self) -> Value:
-        rows = self.g.op("Concat", self._real(self.size), self.scale, self._real(self.offset), axis=0)
+        rows = self.g.op("Concat", self._real(self.size), self.scale, self.offset, axis=0)
         return self.g.op("Reshape", rows, [3, 2])
 
     def _real(self, value: Value) -> Value:
@@ -205,12 +219,42 @@ class _Image:
         new = g.op("Max", g.op("Round", g.op("Mul", old, scale)), 1.0)
         self.nominal_scale = g.op("Mul", self.nominal_scale, scale)
         scale = g.op("Div", new, old) if whole_pixels else scale
-        self.scale = g.op("Mul", self.scale, scale)
+        self.scale, self.offset = g.op("Mul", self.scale, scale), g.op("Mul", self.offset, scale)
         self.size = self.resized = self.reported = g.op("Cast", new, to=INT64)
-        source = g.op("Transpose", self.data, perm=[1, 2, 0]) if self.channels_first else self.data
-        self.data, self.channels_first = resize(g, source, self.size, scale, method), True
+        self._take_resampled(resize(g, self._channels_last(), self.size, scale, method))
+
+    def _channels_last(self) -> Value:
+        return self.g.op("Transpose", self.data, perm=[1, 2, 0]) if self.channels_first else self.data
+
+    def _take_resampled(self, planes: Value) -> None:
+        self.data, self.channels_first = planes, True
         if self.eight_bit:
-            self.data = g.op("Clip", g.op("Round", self.data), 0.0, 255.0)
+            self.data = self.g.op("Clip", self.g.op("Round", planes), 0.0, 255.0)
+
+    def _letterbox(self, step: Letterbox) -> None:
+        g, earlier = self.g, self.scale
+        factor = g.op("Expand", g.op("ReduceMin", self._ratios(step.size)), [2])
+        self._resize(factor, step.interpolation, whole_pixels=True)
+        self.scale = g.op("Mul", earlier, factor)  # Boxes are scaled back by the one unrounded factor.
+        new = g.constant(step.size)
+        self._place(new, g.op("Div", g.op("Sub", new, self.size), 2), step.fill)
+
+    def _warp(self, step: Warp) -> None:
+        g, old = self.g, self._real(self.size)
+        if self.mean.any():  # Black is 0 as the pixels are now.
+            self.planes()
+        scale = g.op("Expand", g.op("Div", step.size[1], g.op("ReduceMax", old)), [2])
+        scaled = g.op("Mul", old, scale)
+        shift = g.op("Mul", g.op("Sub", step.size, scaled), 0.5)
+        self._take_resampled(warp(g, self._channels_last(), step.size, scale, shift))
+        self.scale, self.nominal_scale = (
+            g.op("Mul", self.scale, scale),
+            g.op("Mul", self.nominal_scale, scale),
+        )
+        self.offset = g.op("Add", g.op("Mul", self.offset, scale), shift)
+        # CenterNet's graph undoes the warp, if it is told the scale and the size of the scaled photo.
+        self.resized = scaled
+        self.size = self.reported = g.constant(step.size)
 
     def _pad(self, step: Pad) -> None:
         g = self.g
@@ -220,17 +264,22 @@ class _Image:
         new = g.op("Mul", g.op("Div", least, step.multiple), step.multiple)
         if self.limit:
             new = g.op("Max", g.op("Min", new, self.limit), self.size)
-        extra = g.op("Sub", new, self.size)
-        before = g.op("Div", g.op("Add", extra, 1), 2) if step.centred else g.constant([0, 0])
-        pads = g.op("Concat", [0], before, [0], g.op("Sub", extra, before), axis=0)
-        if len(set(step.fill)) == 1:
-            self.data = g.op("Pad", self.planes(), pads, step.fill[0])
-        else:
-            fill = _per_channel(step.fill)
-            self.data = g.op("Add", g.op("Pad", g.op("Sub", self.planes(), fill), pads), fill)
-        self.size, self.offset, self.eight_bit = new, g.op("Add", self.offset, before), False
+        half = g.op("Div", g.op("Add", g.op("Sub", new, self.size), 1), 2)
+        self._place(new, half if step.centred else g.constant([0, 0]), step.fill)
         if step.in_im_info:
             self.reported = new
+
+    def _place(self, size: Value, before: Value, fill: tuple[float, float, float]) -> None:
+        """Put the image on a canvas of `size`, with `before` pixels above it and to its left."""
+        g = self.g
+        after = g.op("Sub", g.op("Sub", size, self.size), before)
+        pads = g.op("Concat", [0], before, [0], after, axis=0)
+        if len(set(fill)) == 1:
+            self.data = g.op("Pad", self.planes(), pads, fill[0])
+        else:
+            colour = _per_channel(fill)
+            self.data = g.op("Add", g.op("Pad", g.op("Sub", self.planes(), colour), pads), colour)
+        self.size, self.offset, self.eight_bit = size, g.op("Add", self.offset, self._real(before)), False
 
 
 def _per_channel(values: Sequence[float] | NDArray[Any]) -> NDArray[np.float32]:

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
 from onnx import TensorProto
 
 from ort_detops.graph import Graph, Value
@@ -54,15 +55,53 @@ _WIDENING: dict[str, Kernel] = {
 
 def resize(g: Graph, image: Value, size: Value, scale: Value, method: Interpolation) -> Value:
     """H x W x 3 of any type to float 3 x `size`. `size` (int64) and `scale` (double) are pairs, y first."""
+
+    def resample(rows: Value, old: Value, axis: int) -> Value:
+        step = g.op("Reciprocal", g.op("Gather", scale, axis))
+        return _resample_rows(g, rows, old, g.op("Gather", size, axis), step, method)
+
+    return _along_each_axis(g, image, size, resample)
+
+
+def warp(g: Graph, image: Value, size: tuple[int, int], scale: Value, shift: Value) -> Value:
+    """OpenCV's linear `warpAffine` for a scale and a shift, with zeros outside. Otherwise as `resize`."""
+
+    def resample(rows: Value, old: Value, axis: int) -> Value:
+        moved = g.op("Sub", np.arange(size[axis], dtype=np.float64)[:, None], g.op("Gather", shift, axis))
+        sources = _as_opencv_rounds(g, moved, g.op("Gather", scale, axis))
+        taps = g.op("Add", g.op("Cast", g.op("Floor", sources), to=INT64), [0, 1])
+        distances = g.op("Abs", g.op("Cast", g.op("Sub", sources, g.op("Cast", taps, to=DOUBLE)), to=FLOAT))
+        within = g.op("Clip", taps, 0, g.op("Sub", old, 1))
+        return _blend(
+            g, rows, within, g.op("Where", g.op("Equal", taps, within), _triangle(g, distances), 0.0)
+        )
+
+    return _along_each_axis(g, image, g.constant(size), resample)
+
+
+def _as_opencv_rounds(g: Graph, positions: Value, scale: Value) -> Value:
+    """`positions / scale`, to the nearest 32nd of a pixel."""
+    in_steps = g.op("Mul", g.op("Div", positions, scale), 32.0)
+    return g.op("Div", g.op("Floor", g.op("Add", in_steps, 0.5)), 32.0)
+
+
+def _along_each_axis(
+    g: Graph, image: Value, size: Value, resample: Callable[[Value, Value, int], Value]
+) -> Value:
+    """`resample` takes rows, their number and the axis that they run across, and makes the new rows."""
     rows = g.op("Flatten", image, axis=1)
     for axis in range(2):
-        old = g.op("Gather", g.op("Shape", image), axis)
-        new, factor = g.op("Gather", size, axis), g.op("Gather", scale, axis)
         # Each pass blends whole rows, then turns the image: H, W*3 -> W, 3*h -> 3*h, w.
-        turned = g.op("Transpose", _resample_rows(g, rows, old, new, g.op("Reciprocal", factor), method))
+        turned = g.op("Transpose", resample(rows, g.op("Gather", g.op("Shape", image), axis), axis))
         if axis == 0:
             rows = g.op("Reshape", turned, g.op("Concat", g.op("Shape", image, start=1, end=2), [-1], axis=0))
     return g.op("Reshape", turned, g.op("Concat", [3], size, axis=0))
+
+
+def _blend(g: Graph, rows: Value, taps: Value, weights: Value) -> Value:
+    """For each row of `taps`, the sum of those rows with those weights."""
+    nearby = g.op("Cast", g.op("Gather", rows, taps), to=FLOAT)
+    return g.op("Squeeze", g.op("MatMul", g.op("Unsqueeze", weights, axes=[1]), nearby), axes=[1])
 
 
 def _resample_rows(
@@ -86,9 +125,7 @@ def _resample_rows(
         kernel, reach = _NARROW[method]
         above = g.op("Cast", g.op("Add", centres, 1.0), to=INT64)  # Never negative, so the cast rounds down.
         taps = g.op("Add", above, list(range(-reach, reach)))
-        weights = g.op("Unsqueeze", normalized(kernel(g, distance_to(taps))), axes=[1])
-        nearby = g.op("Cast", g.op("Gather", rows, g.op("Clip", taps, 0, last)), to=FLOAT)
-        return g.op("Squeeze", g.op("MatMul", weights, nearby), axes=[1])
+        return _blend(g, rows, g.op("Clip", taps, 0, last), normalized(kernel(g, distance_to(taps))))
     distance, width = distance_to(g.op("Range", 0, old, 1)), g.op("Cast", step, to=FLOAT)
     if method == "area":  # How much of each source row the result row covers.
         overlap = g.op("Sub", g.op("Mul", g.op("Add", width, 1.0), 0.5), distance)

@@ -16,7 +16,7 @@ def recipe_after(cli, flags):
 
 def test_flags_can_stand_in_for_the_config_file(cli):
     wanted = recipe_after(cli, "")
-    assert wanted == Recipe(labels=("balloon", "kite", "sailboat"), steps=(RESIZE, NORMALIZE))
+    assert (wanted.labels, wanted.steps) == (("balloon", "kite", "sailboat"), (RESIZE, NORMALIZE))
     Path("paddle/infer_cfg.yml").rename("moved.yml")
     Path("labels.txt").write_text("balloon\nkite\nsailboat\n")
     assert recipe_after(cli, "--config moved.yml") == wanted
@@ -62,7 +62,7 @@ def test_unknown_preprocessing_is_never_guessed(cli):
         ("paddle -o model.onnx --size 640x480", "--size takes one number, or 2"),
         ("paddle -o new/", "new/ names a folder"),
         ("paddle -o -", "can't go to standard output"),
-        ("paddle -o model.onnx --size 64", "the model takes only (128, 192)"),
+        ("paddle -o model.onnx --size 128,200", "the model takes only (128, 192)"),
         ("paddle -o model.onnx --size 0", "greater than or equal to 1"),
         ("paddle -o model.onnx --mean 0,5 --std 1", "--mean takes one number, or 3"),
         ("paddle -o model.onnx --mean 0.5", "go together"),

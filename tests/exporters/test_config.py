@@ -81,7 +81,7 @@ def test_dynamic_layout(read, encoding):
         (
             "",
             "type: Resize, target_size: 8, max_size: 12, image_shape: [8, 12]",
-            [ResizeShort(short=8, longest=12), Pad(size=(8, 12), in_im_info=True)],
+            [ResizeShort(short=8, longest=12), Pad(size=(12, 12))],
         ),
         ("with_background: true", "type: Permute, to_bgr: true, channel_first: true", [ToBgr()]),
         ("with_background: true", "type: PadStride, stride: 32", [Pad(multiple=32, in_im_info=True)]),

@@ -6,7 +6,7 @@ import yaml
 from pydantic import ValidationError
 
 from ort_detops.recipe import Recipe, RecipeError, first_problem
-from ort_detops_exporters.config import paddledet, paddlex
+from ort_detops_exporters.config import paddledet, paddlex, paddlex3
 
 __all__ = ["read_config", "read_labels", "read_recipe"]
 
@@ -32,6 +32,8 @@ def read_config(path: Path) -> Recipe:
             raise RecipeError(f"{path} is not a Paddle config file: expected `key: value` lines")
         if "_Attributes" in document:
             return paddlex.recipe_of(document)
+        if document.get("Global"):
+            return paddlex3.recipe_of(document)
         return paddledet.recipe_of(document)
     except yaml.YAMLError as error:
         raise RecipeError(f"{path} is not valid UTF-8 YAML: {error}") from None

@@ -81,9 +81,13 @@ class _Normalize(Transform):
 class _Padding1(Transform):
     target_size: Pair | None = None
     coarsest_stride: int = 1
+    im_padding_value: Triple = (0, 0, 0)
+    label_padding_value: int = 255  # Only for training.
 
     def steps(self) -> list[Step]:
-        return [Pad(size=self.target_size[::-1]) if self.target_size else Pad(multiple=self.coarsest_stride)]
+        if self.target_size:
+            return [Pad(size=self.target_size[::-1], fill=self.im_padding_value)]
+        return [Pad(multiple=self.coarsest_stride, fill=self.im_padding_value)]
 
 
 class _Padding(Transform):

@@ -18,7 +18,7 @@ from ort_detops.verify import Comparison, compare
 from ..folding import Array
 from ..rewrites import FUSIONS, STANDARD_OPS
 from ..rewrites.matching import kind
-from ..rewrites.rule import Outcome, apply
+from ..rewrites.rule import RuleOutcome, apply
 from . import onnx_files
 from .feeds import make_feeds
 from .trial import try_model
@@ -43,7 +43,7 @@ class Check:
 
 @dataclass(frozen=True)
 class Optimization:
-    outcomes: tuple[Outcome, ...]
+    outcomes: tuple[RuleOutcome, ...]
     check: Check | None = None
     """None if nothing changed, or no check was wanted."""
 
@@ -83,9 +83,11 @@ def optimize_onnx(
         outcomes.append(outcome)
     result = Optimization(tuple(outcomes))
     with replacing(destination) as scratch:
-        onnx_files.save(
-            _with_interface(g, model) if result.changed else model, scratch, external=bool(data_files)
-        )
+        if result.changed:
+            model = _with_interface(g, model)
+        if head:
+            head.describe(model)
+        onnx_files.save(model, scratch, external=bool(data_files))
         if check and result.changed:
             feeds = make_feeds(g.body, {} if inputs is None else inputs, shapes or {})
             del g, model  # Leave their memory to the runtime.

@@ -5,18 +5,23 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+import onnx
 import onnx_ir as ir
 import yaml
 
 from ort_detops import numpy_ops, ops
 from ort_detops.graph import Graph, Value
+from ort_detops.outputs import Counts, OutputsError, Rows, Unread
+from ort_detops.outputs.description import BOX, CLASS, SCORE
+from ort_detops.outputs.inference.heads import find_yolo_head, yolo_layout
+from ort_detops.recipe import Recipe
 
 from ..errors import UnsupportedError
 from ..folding import Array
-from ..rewrites.matching import kind, rank
-from ..rewrites.rule import Outcome
+from ..raw_heads import COUNTS, ROWS
+from ..rewrites.matching import kind
+from ..rewrites.rule import RuleOutcome
 
-_ROWS, _COUNTS = "detections", "detections.counts"
 _SUPPRESSORS = {
     f"ai.detops.{name}" for name in ("DecodeNms", "MatrixNms", "MulticlassNms", "NonMaxSuppression")
 }
@@ -44,6 +49,14 @@ class Head:
     is_narrow: bool
     """Whether it is float16."""
     nms: YoloNms
+    classes: int | None = None
+
+    def describe(self, model: onnx.ModelProto) -> None:
+        """Say in the recipe of the new model what its outputs hold."""
+        # Most such heads are in the input's pixels, but those made for TFLite are in fractions.
+        rows = Rows(name=ROWS, columns=(CLASS, SCORE, *BOX), units=None, classes=self.classes)
+        others = [Unread(name=each.name) for each in model.graph.output if each.name not in (ROWS, COUNTS)]
+        (Recipe.load(model) or Recipe()).describing((rows, Counts(name=COUNTS), *others)).store(model)
 
     def expected(self, outputs: Mapping[str, Array]) -> dict[str, Array]:
         """What the new model should return, given what the old one did."""
@@ -61,24 +74,27 @@ class Head:
             scores = scores[..., 1:] * scores[..., :1]
         boxes = np.concatenate([centres - sizes / 2, centres + sizes / 2], axis=2)
         rows, _, counts = numpy_ops.multiclass_nms(boxes, scores.transpose(0, 2, 1), **_attributes(self.nms))
-        return {_ROWS: rows, _COUNTS: counts, **others}
+        return {ROWS: rows, COUNTS: counts, **others}
 
 
-def append_nms(g: Graph, nms: YoloNms) -> tuple[Head | None, Outcome]:
+def append_nms(g: Graph, nms: YoloNms) -> tuple[Head | None, RuleOutcome]:
     """Put rows and counts first among the outputs, in place of the head."""
     does = "YOLO head -> decoding, ai.detops.MulticlassNms"
     if earlier := next((node for node in g.body.all_nodes() if kind(node) in _SUPPRESSORS), None):
-        return None, Outcome(does, str(earlier.name), "the model has NMS already")
-    raw = _find_head(g, nms.head)
-    has_objectness = _has_objectness(raw, nms.layout, _named_classes(g))
-    head = Head(str(raw.name), has_objectness, raw.dtype == ir.DataType.FLOAT16, nms)
+        return None, RuleOutcome(does, str(earlier.name), "the model has NMS already")
+    try:
+        raw = find_yolo_head(list(g.body.outputs), nms.head)
+        layout, classes = yolo_layout(raw, nms.layout, _named_classes(g))
+    except OutputsError as error:
+        raise UnsupportedError(str(error)) from None
+    head = Head(str(raw.name), layout == "v5", raw.dtype == ir.DataType.FLOAT16, nms, classes)
     others = [value for value in g.body.outputs if value is not raw]
     g.body.outputs.clear()
     rows, _, counts = ops.multiclass_nms(g, *_decoded(g, raw, head.has_objectness), **_attributes(nms))
-    g.output(_ROWS, rows)
-    g.output(_COUNTS, counts)
+    g.output(ROWS, rows)
+    g.output(COUNTS, counts)
     g.body.outputs.extend(others)
-    return head, Outcome(does.replace("YOLO", "YOLOv5" if head.has_objectness else "YOLOv8"), head.name)
+    return head, RuleOutcome(does.replace("YOLO", "YOLOv5" if head.has_objectness else "YOLOv8"), head.name)
 
 
 def _attributes(nms: YoloNms) -> dict[str, Any]:
@@ -90,15 +106,6 @@ def _attributes(nms: YoloNms) -> dict[str, Any]:
     }
 
 
-def _find_head(g: Graph, name: str | None) -> Value:
-    found = [v for v in g.body.outputs if rank(v) in (3, None) and name in (None, v.name)]
-    if len(found) != 1:
-        outputs = ", ".join(f"{value.name!r} {value.shape}" for value in g.body.outputs)
-        wanted = f"{name!r} must be an output of rank 3" if name else "One output of rank 3 must be the head"
-        raise UnsupportedError(f"{wanted}; the model has {outputs}. Name the head with --head.")
-    return found[0]
-
-
 def _named_classes(g: Graph) -> int | None:
     """Ultralytics stores the classes' names with the model."""
     try:
@@ -106,27 +113,6 @@ def _named_classes(g: Graph) -> int | None:
     except yaml.YAMLError:
         return None
     return len(names) if isinstance(names, dict | list) and names else None
-
-
-def _has_objectness(raw: Value, layout: str | None, classes: int | None) -> bool:
-    middle, last = (
-        dim if isinstance(dim, int) and dim > 0 else None for dim in (raw.shape or [None] * 3)[1:]
-    )
-    if layout is None and classes and (last == 5 + classes) != (middle == 4 + classes):
-        layout = "v5" if last == 5 + classes else "v8"
-    if layout is None:
-        if middle == last:
-            raise UnsupportedError(
-                f"The shape of {raw.name!r}, {raw.shape}, fits either layout. Give --layout."
-            )
-        layout = "v5" if (last or np.inf) < (middle or np.inf) else "v8"  # There are more boxes than classes.
-    size, before_classes = (last, 5) if layout == "v5" else (middle, 4)
-    if size is not None and (size <= before_classes or classes not in (None, size - before_classes)):
-        raise UnsupportedError(
-            f"{raw.name!r} {raw.shape} is not a plain {layout} detection head: that has {before_classes} "
-            f"values for each box, then one for each of {classes or 'its'} classes."
-        )
-    return layout == "v5"
 
 
 def _decoded(g: Graph, raw: Value, has_objectness: bool) -> tuple[Value, Value]:

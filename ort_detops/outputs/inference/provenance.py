@@ -6,6 +6,7 @@ import onnx_ir as ir
 
 SUPPRESSORS = ("DecodeNms", "MatrixNms", "MulticlassNms")
 _SELECTORS = (*SUPPRESSORS, "Nms", "NonMaxSuppression", "TopK")
+_ONLY_MOVE = ("Concat", "Gather", "Identity", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze")
 # They pick, join or pass on whole rows, or change values in place.
 _KEEP_COLUMNS = (
     *("Add", "Cast", "Compress", "Concat", "ConcatFromSequence", "Div", "Flatten", "Gather", "GatherND"),
@@ -48,9 +49,17 @@ def makers(value: ir.Value, *op_types: str) -> list[ir.Node]:
     return [node for node in _nodes(ancestors(value)) if node.op_type in op_types]
 
 
-def is_selected(value: ir.Value) -> bool:
-    """Whether it depends on a choice among candidates, as whatever has a row for each detection does."""
-    return bool(makers(value, *_SELECTORS))
+def last_computation(value: ir.Value) -> ir.Node | None:
+    """The nearest node that computed the numbers in `value`, as opposed to moving them about."""
+    node = value.producer()
+    while node is not None and node.op_type in _ONLY_MOVE and node.inputs[0] is not None:
+        node = node.inputs[0].producer()
+    return node
+
+
+def selectors(value: ir.Value) -> list[ir.Node]:
+    """The choices among candidates that it depends on, nearest first."""
+    return makers(value, *_SELECTORS)
 
 
 def last_size(value: ir.Value) -> int | None:
@@ -79,7 +88,7 @@ def first_column_history(rows: ir.Value) -> list[ir.Node]:
     def first_sources(value: ir.Value) -> list[ir.Value]:
         node, sources = value.producer(), _row_sources(value)
         if node is not None and node.op_type in ("Mul", "Div"):  # The factors leave this column alone.
-            return [source for source in sources if is_selected(source)][:1]
+            return [source for source in sources if selectors(source)][:1]
         return sources[:1] if _works_across_columns(node) else sources
 
     return _nodes(ancestors(rows, first_sources))

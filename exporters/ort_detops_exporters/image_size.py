@@ -1,0 +1,102 @@
+"""Frees the size that a graph declares for its image, where the pre-processing makes other sizes.
+
+Paddle never checks an image against the declared size, but ONNX Runtime does. Some graphs work at any size
+all the same, and others have theirs built in.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import onnx_ir as ir
+
+from ort_detops.errors import DetopsError
+from ort_detops.graph import Graph
+from ort_detops.recipe import Letterbox, Pad, Resize, ResizeShort, Step, Warp
+
+from .program import Program
+
+Size = tuple[int, int]
+_LARGEST_STRIDE = 128
+
+
+def for_steps(program: Program, steps: Sequence[Step], translate: Callable[[Program], Graph]) -> Program:
+    """The program, with its image's height and width left open if `steps` need that and its ops allow it."""
+    declared = _declared_image(program)
+    if declared is None:
+        return program
+    name, size = declared
+    made = _size_made_by(steps, size)
+    if made == size:
+        return program
+    trial = made or _awkward_size(steps, size)
+    try:
+        fits = all(
+            map(_is_consistent, translate(_with_image(program, name, (1, 3, *trial))).body.all_nodes())
+        )
+    except DetopsError:
+        fits = False
+    batch = (program.variables[name].shape or ())[0]
+    return _with_image(program, name, (batch, 3, *(made or (None, None)))) if fits else program
+
+
+def _declared_image(program: Program) -> tuple[str, Size] | None:
+    for name in program.feeds:
+        match program.variables[name].shape if name in program.variables else None:
+            case (_, 3, int(height), int(width)):
+                return name, (height, width)
+    return None
+
+
+def _size_made_by(steps: Sequence[Step], declared: Size) -> Size | None:
+    """The one size that the steps give every photo, or None. Steps that say nothing of size leave it."""
+    if not any(isinstance(step, Resize | ResizeShort | Letterbox | Warp | Pad) for step in steps):
+        return declared
+    is_exact, largest = False, (math.inf, math.inf)
+    for step in steps:
+        match step:
+            case Resize(keep_ratio=True):
+                is_exact, largest = False, step.size
+            case Resize() | Letterbox() | Warp():
+                is_exact, largest = True, step.size
+            case ResizeShort():
+                is_exact, largest = False, (step.longest, step.longest)
+            case Pad() if math.inf not in largest:
+                needed = [side + step.centred for side in largest]
+                is_exact = is_exact or all(a <= b for a, b in zip(needed, step.size, strict=True))
+                height, width = (
+                    math.ceil(max(sides) / step.multiple) * step.multiple
+                    for sides in zip(needed, step.size, strict=True)
+                )
+                largest = (height, width)
+    return (int(largest[0]), int(largest[1])) if is_exact else None
+
+
+def _awkward_size(steps: Sequence[Step], declared: Size) -> Size:
+    """A size that the steps can make: another at every level of a pyramid, and no rounder than it must be.
+
+    A graph that has its size built in fails on it, and so does one that needs more padding than it gets.
+    """
+    multiple = next((step.multiple for step in reversed(steps) if isinstance(step, Pad)), 1)
+    height, width = ((math.ceil((side + _LARGEST_STRIDE) / multiple) | 1) * multiple for side in declared)
+    return height, width + 2 * multiple
+
+
+def _with_image(program: Program, name: str, shape: tuple[int | None, ...]) -> Program:
+    return replace(
+        program, variables=program.variables | {name: replace(program.variables[name], shape=shape)}
+    )
+
+
+def _is_consistent(node: ir.Node) -> bool:
+    """Shape inference lets through a Reshape to another number of elements, which a built-in size causes."""
+    source, result = node.inputs[0] if node.inputs else None, node.outputs[0]
+    if node.op_type != "Reshape" or source is None or source.shape is None or result.shape is None:
+        return True
+    before, after = (_known_elements(shape) for shape in (source.shape, result.shape))
+    return before is None or after is None or before == after
+
+
+def _known_elements(shape: ir.Shape) -> int | None:
+    sizes = [size for size in shape if isinstance(size, int)]
+    return math.prod(sizes) if len(sizes) == len(shape) else None
