@@ -19,7 +19,8 @@ template <class T, class Stored>
 T AttrReader::InRange(Stored value) const {
   const double number = static_cast<double>(value);
   const double limit = std::numeric_limits<T>::max();
-  const double min = std::max(min_, -limit), max = std::min(max_, limit);
+  const double min = std::max(min_, -limit);
+  const double max = std::min(max_, limit);
   if (!std::isfinite(number)) Refuse(name_, " must be finite, got ", value);
   if (number < min) Refuse(name_, " must be at least ", static_cast<T>(min), ", got ", value);
   if (number > max) Refuse(name_, " must be at most ", static_cast<T>(max), ", got ", value);

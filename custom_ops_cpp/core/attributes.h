@@ -22,12 +22,24 @@ class AttrReader {
  public:
   AttrReader(const AttrSource& source, const char* name) : name_(name), value_(source.Find(name)) {}
 
-  AttrReader& Min(double min) { return min_ = min, *this; }
-  AttrReader& Max(double max) { return max_ = max, *this; }
-  AttrReader& Positive() { return positive_ = true, *this; }
-  AttrReader& Length(size_t length) { return length_ = length, *this; }
+  AttrReader& Min(double min) {
+    min_ = min;
+    return *this;
+  }
+  AttrReader& Max(double max) {
+    max_ = max;
+    return *this;
+  }
+  AttrReader& Positive() {
+    positive_ = true;
+    return *this;
+  }
+  AttrReader& Length(size_t length) {
+    length_ = length;
+    return *this;
+  }
 
-  // Without a fallback the attribute is required, and a list may not be empty.
+  // Returns the checked value. Without a fallback the attribute is required, and a list may not be empty.
   template <class T>
   T Get(std::optional<T> fallback = std::nullopt) {
     if (!value_ && fallback) return *fallback;

@@ -18,8 +18,9 @@ struct AlignAxis {
 
   DETOPS_INLINE static AlignAxis Of(float from, float to, float scale, int bins, int sampling_ratio,
                                     bool aligned) {
-    const float shift = aligned ? 0.5f : 0.0f, start = from * scale - shift,
-                side = to * scale - shift - start;
+    const float shift = aligned ? 0.5f : 0.0f;
+    const float start = from * scale - shift;
+    const float side = to * scale - shift - start;
     if (!IsFinite(side)) return {0, 0, 0};
     const float bin = (aligned ? side : Max(side, 1.0f)) / static_cast<float>(bins);
     const float adaptive = Clamp(ceilf(bin), 0.0f, static_cast<float>(kMaxSamplesPerBinSide));
@@ -31,15 +32,17 @@ struct AlignAxis {
     return start + bin * (static_cast<float>(bin_index) + within);
   }
 
-  // False if the sample lies outside the `size` cells of the map.
+  // Finds the two cells that a sample lies between. False if it lies outside the `size` cells of the map.
   DETOPS_INLINE bool Locate(int bin_index, int sample, int size, Between& at) const {
     const float position = PositionOf(bin_index, sample);
     if (!(position >= -1 && position <= static_cast<float>(size)) || size == 0) return false;
     const float inside = Max(position, 0.0f);
     const int64_t low = static_cast<int64_t>(inside);
-    at = low < size - 1
-             ? Between{static_cast<int>(low), static_cast<int>(low) + 1, inside - static_cast<float>(low)}
-             : Between{size - 1, size - 1, 0};
+    if (low < size - 1) {
+      at = {static_cast<int>(low), static_cast<int>(low) + 1, inside - static_cast<float>(low)};
+    } else {
+      at = {size - 1, size - 1, 0};
+    }
     return true;
   }
 };
@@ -56,20 +59,26 @@ struct CellRange {
 };
 
 DETOPS_INLINE CellRange RoiPoolBin(float from, float to, float scale, int bins, int index, int size) {
-  const float start = roundf(from * scale), side = roundf(to * scale) - start + 1;
+  const float start = roundf(from * scale);
+  const float side = roundf(to * scale) - start + 1;
   if (!IsFinite(side)) return {0, 0};
-  const float bin = Max(side, 1.0f) / static_cast<float>(bins), at = static_cast<float>(index);
+  const float bin = Max(side, 1.0f) / static_cast<float>(bins);
+  const float at = static_cast<float>(index);
   return CellRange::Clamped(start + floorf(at * bin), start + ceilf((at + 1) * bin), size);
 }
 
 DETOPS_INLINE CellRange PsroiPoolBin(float from, float to, float scale, int bins, int index, int size) {
-  const float start = roundf(from) * scale, side = (roundf(to) + 1) * scale - start;
+  const float start = roundf(from) * scale;
+  const float side = (roundf(to) + 1) * scale - start;
   if (!IsFinite(side)) return {0, 0};
-  const float bin = Max(side, 0.1f) / static_cast<float>(bins), at = static_cast<float>(index);
+  constexpr float kLeastSide = 0.1f;  // In cells, as in Paddle.
+  const float bin = Max(side, kLeastSide) / static_cast<float>(bins);
+  const float at = static_cast<float>(index);
   return CellRange::Clamped(floorf(at * bin + start), ceilf((at + 1) * bin + start), size);
 }
 
-// A sample of DeformableConv. Unless this is false, `low` is from -1 and `high` up to `size`: cells of zeros.
+// Finds the two cells that a sample of DeformableConv lies between, or returns false if it is off the map.
+// `low` may be -1 and `high` may be `size`, which stand for cells of zeros.
 DETOPS_INLINE bool LocateDeformed(float position, int size, Between& at) {
   if (!(position > -1 && position < static_cast<float>(size))) return false;
   const float low = floorf(position);

@@ -5,7 +5,7 @@
 
 namespace detops {
 
-// Also holds four deltas, or their four factors.
+// The corners of a box. It also holds four deltas, or their four factors.
 template <class T>
 struct BoxOf {
   T x1, y1, x2, y2;
@@ -21,7 +21,7 @@ DETOPS_INLINE T SignedArea(const BoxOf<T>& box, float offset) {
   return (box.x2 - box.x1 + offset) * (box.y2 - box.y1 + offset);
 }
 
-// 0 for an inverted box.
+// The area, or 0 for an inverted box.
 template <class T>
 DETOPS_INLINE T Area(const BoxOf<T>& box, float offset) {
   return ((box.x2 < box.x1) | (box.y2 < box.y1)) ? T{} : SignedArea(box, offset);
@@ -61,6 +61,9 @@ struct OverlapRule {
   float offset;
   bool clamped;  // Use ClampedIou, where a NaN suppresses nothing. With Iou it does suppress.
 
+  // The rule of Nms and NonMaxSuppression.
+  DETOPS_INLINE static OverlapRule Plain(float threshold) { return {threshold, 0, true}; }
+
   DETOPS_INLINE float AreaOf(const Box& box) const {
     return clamped ? SignedArea(box, 0) : Area(box, offset);
   }
@@ -71,13 +74,14 @@ struct OverlapRule {
     return !(Iou(box, area, kept, kept_area, offset) <= threshold);
   }
 
-  // Called after each kept box.
+  // Adaptive NMS: lowers the threshold after each kept box, for as long as it is above a half.
   DETOPS_INLINE void Shrink(float eta) {
     if (eta < 1 && threshold > 0.5f) threshold *= eta;
   }
 };
 
-// `cap` bounds the argument of Exp.
+// Applies deltas to a prior: the first two move its centre, in units of its size, and the last two scale its
+// size by their exponential, whose argument `cap` bounds.
 template <class T>
 DETOPS_INLINE BoxOf<T> Decode(const BoxOf<T>& prior, const BoxOf<T>& factor, const BoxOf<T>& delta,
                               float offset, float cap = INFINITY) {
@@ -89,6 +93,7 @@ DETOPS_INLINE BoxOf<T> Decode(const BoxOf<T>& prior, const BoxOf<T>& factor, con
   return {x - half_w, y - half_h, x + half_w - offset, y + half_h - offset};
 }
 
+// The deltas that Decode would turn into `box`.
 template <class T>
 DETOPS_INLINE BoxOf<T> Encode(const BoxOf<T>& prior, const BoxOf<T>& factor, const BoxOf<T>& box,
                               float offset) {
@@ -117,7 +122,7 @@ DETOPS_INLINE Box OrderedCorners(const Box& box, bool is_center_and_size) {
 
 // What GenerateProposals does to a decoded box.
 struct ProposalFilter {
-  static constexpr float kCap = 4.135166557f;  // ln(1000 / 16)
+  static constexpr float kCap = 4.135166557f;  // ln(1000 / 16): an anchor of 16 pixels may grow to 1000.
   float height, width, scale, offset, min_size;
 
   DETOPS_INLINE Box Clipped(const Box& box) const { return Clip(box, width - offset, height - offset); }

@@ -18,7 +18,8 @@ std::string Text(const Parts&... parts) {
   return text.str();
 }
 
-// Name the input and its value. The runtime's adapter puts the op's name in front.
+// Throws InvalidArgument, with the parts joined as its message. They should name the input and its value; the
+// runtime's adapter puts the op's name in front.
 template <class... Parts>
 [[noreturn]] void Refuse(const Parts&... parts) {
   throw InvalidArgument(Text(parts...));

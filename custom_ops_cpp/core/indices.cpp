@@ -7,8 +7,8 @@
 namespace detops {
 
 int64_t IndexAt(const Tensor& indices, int64_t position) {
-  return indices.dtype == DType::kInt64 ? static_cast<const int64_t*>(indices.data)[position]
-                                        : static_cast<const int32_t*>(indices.data)[position];
+  return indices.dtype == DType::kInt64 ? indices.values<int64_t>()[position]
+                                        : indices.values<int32_t>()[position];
 }
 
 void RefuseIndex(const Tensor& indices, int64_t position, int64_t value, int64_t low, int64_t high,
@@ -33,8 +33,9 @@ Ragged::Ragged(const Tensor& rows, const Tensor& counts)
 Ragged::Ragged(const Tensor& rows, const Tensor& counts, int64_t images) : offsets_(images + 1) {
   const int64_t total = rows.given() ? rows.dim(0) : 0;
   if (!counts.given()) {
-    if (images != 1 && total > 0)
+    if (images != 1 && total > 0) {
       Refuse(counts.name, " is needed to share ", rows.name, " among ", images, " images");
+    }
     offsets_.back() = total;
     return;
   }
@@ -43,8 +44,9 @@ Ragged::Ragged(const Tensor& rows, const Tensor& counts, int64_t images) : offse
     if (count < 0 || count > INT32_MAX) RefuseIndex(counts, image, count, 0, total, "numbers of rows");
     offsets_[image + 1] = offsets_[image] + count;
   }
-  if (offsets_.back() != total)
+  if (offsets_.back() != total) {
     Refuse(counts.name, " sums to ", offsets_.back(), " but ", rows.name, " has ", total, " rows");
+  }
 }
 
 std::vector<int32_t> Ragged::ImageOfEachRow() const {

@@ -36,7 +36,8 @@ std::string WholeNumber(double value) { return Text(std::setprecision(19), value
 }  // namespace
 
 std::vector<size_t> SpecIndices(const OpSpec& spec, size_t count) {
-  const size_t lists = spec.ListCount(), singles = spec.inputs.size() - lists;
+  const size_t lists = spec.ListCount();
+  const size_t singles = spec.inputs.size() - lists;
   std::vector<size_t> indices(singles);
   std::iota(indices.begin(), indices.end(), 0);
   if (lists == 0) {
@@ -61,7 +62,10 @@ InputReader::InputReader(const OpSpec& spec, std::vector<Tensor> node_inputs)
   for (size_t i = 0; i < indices.size(); ++i) {
     const TensorSpec& input = spec.inputs[indices[i]];
     tensors_[i].name = input.name;
-    if (input.arity == Arity::kList) tensors_[i].name += "[" + std::to_string(level++ % list_length_) + "]";
+    if (input.arity == Arity::kList) {
+      tensors_[i].name += "[" + std::to_string(level % list_length_) + "]";
+      ++level;
+    }
     Check(input, tensors_[i]);
   }
 }

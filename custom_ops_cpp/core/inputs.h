@@ -31,7 +31,8 @@ struct Size {
   operator double() const { return value; }
 };
 
-// These two pass over a tensor that is absent or has another rank.
+// Bind gives each size that has no value yet that of its axis, and RequireShape then checks every axis. Both
+// pass over a tensor that is absent or has another rank.
 void Bind(const Tensor& tensor, std::initializer_list<Size*> sizes);
 void RequireShape(const Tensor& tensor, const char* form, std::initializer_list<double> sizes);
 

@@ -14,7 +14,7 @@ struct LevelRouter {
   bool signed_area;
   float step_areas[kMaxListLength];
 
-  // Counted from the lowest level.
+  // The box's level, counted from the lowest.
   DETOPS_INLINE int LevelOf(const Box& box) const {
     const float area = signed_area ? SignedArea(box, offset) : Area(box, offset);
     int level = 0;

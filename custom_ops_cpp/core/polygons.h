@@ -21,13 +21,20 @@ DETOPS_INLINE Edge EdgeOf(const float* points, int coordinates, int first) {
 
 // The integral of the lower of two edges over the span that they share, signed by their directions.
 DETOPS_INLINE double AreaUnderBoth(const Edge& a, const Edge& b) {
-  const double left = Max(Min(a.x1, a.x2), Min(b.x1, b.x2)), right = Min(Max(a.x1, a.x2), Max(b.x1, b.x2));
+  const double left = Max(Min(a.x1, a.x2), Min(b.x1, b.x2));
+  const double right = Min(Max(a.x1, a.x2), Max(b.x1, b.x2));
   if (!(left < right)) return 0;
   const double a_left = a.HeightAt(left), a_right = a.HeightAt(right);
-  const double gap_left = a_left - b.HeightAt(left), gap_right = a_right - b.HeightAt(right);
+  const double gap_left = a_left - b.HeightAt(left);
+  const double gap_right = a_right - b.HeightAt(right);
   // The mean of max(a - b, 0), which is a triangle's if the edges cross.
   const double high = Max(gap_left, gap_right), low = Min(gap_left, gap_right);
-  const double excess = low >= 0 ? (high + low) / 2 : high > 0 ? high * high / (high - low) / 2 : 0;
+  double excess = 0;
+  if (low >= 0) {
+    excess = (high + low) / 2;
+  } else if (high > 0) {
+    excess = high * high / (high - low) / 2;
+  }
   const double area = ((a_left + a_right) / 2 - excess) * (right - left);
   return (a.x1 < a.x2) == (b.x1 < b.x2) ? area : -area;
 }
@@ -65,8 +72,10 @@ DETOPS_INLINE float PolygonIou(const float* a, const float* b, int coordinates) 
     }
   }
   shared = Min(fabs(shared), Min(area_a, area_b));
-  // What is left of the sum for disjoint polygons is rounding.
-  return shared < 1e-9 * (area_a + area_b) ? 0.0f : static_cast<float>(shared / (area_a + area_b - shared));
+  constexpr double kRoundingShare = 1e-9;  // Of the areas: what the sum may leave for disjoint polygons.
+  return shared < kRoundingShare * (area_a + area_b)
+             ? 0.0f
+             : static_cast<float>(shared / (area_a + area_b - shared));
 }
 
 }  // namespace detops

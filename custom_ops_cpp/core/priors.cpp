@@ -12,7 +12,8 @@ PriorLayout EmptyLayout(const Tensor& x, const std::vector<float>& variances, co
 
 template <class Attrs, class Inputs>
 PriorLayout NormalizedLayout(const Attrs& attrs, const Inputs& in) {
-  const float width = static_cast<float>(in.image.dim(3)), height = static_cast<float>(in.image.dim(2));
+  const float width = static_cast<float>(in.image.dim(3));
+  const float height = static_cast<float>(in.image.dim(2));
   const bool derived = attrs.step_w == 0 || attrs.step_h == 0;
   const float step_x = derived ? width / static_cast<float>(std::max<int64_t>(in.x.dim(3), 1)) : attrs.step_w;
   const float step_y =
@@ -27,9 +28,10 @@ PriorShape WithRatio(float size, float ratio, float shift_x = 0, float shift_y =
 }
 
 std::vector<float> ExpandedRatios(const PriorBox::Attrs& attrs) {
+  constexpr float kSameRatioWithin = 1e-6f;  // As in Paddle.
   std::vector<float> ratios{1};
   for (const float ratio : attrs.aspect_ratios) {
-    const auto is_close = [&](float listed) { return std::fabs(ratio - listed) < 1e-6f; };
+    const auto is_close = [&](float listed) { return std::fabs(ratio - listed) < kSameRatioWithin; };
     if (std::any_of(ratios.begin(), ratios.end(), is_close)) continue;
     ratios.push_back(ratio);
     if (attrs.flip) ratios.push_back(1 / ratio);
@@ -49,7 +51,8 @@ PriorLayout LayoutOf(const AnchorGenerator::Attrs& attrs, const AnchorGenerator:
   PriorLayout layout =
       EmptyLayout(in.x, attrs.variances, {step_x, step_y, 0, 1, 1, -INFINITY, INFINITY, -INFINITY, INFINITY});
   for (const float ratio : attrs.aspect_ratios) {
-    const float base_w = std::round(std::sqrt(step_x * step_y / ratio)), base_h = std::round(base_w * ratio);
+    const float base_w = std::round(std::sqrt(step_x * step_y / ratio));
+    const float base_h = std::round(base_w * ratio);
     for (const float size : attrs.anchor_sizes) {
       layout.shapes.push_back({attrs.offset * (step_x - 1), attrs.offset * (step_y - 1),
                                (size / step_x * base_w - 1) / 2, (size / step_y * base_h - 1) / 2});

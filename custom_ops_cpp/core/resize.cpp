@@ -42,8 +42,9 @@ ResizePlan PlanResize(const Interpolate::Attrs& attrs, const Shape& input, const
     int64_t out;
     if (!sizes.empty()) {
       out = sizes[axis];
-      if (out < 1 || out > kMaxElements)
+      if (out < 1 || out > kMaxElements) {
         Refuse("size_tensor must be from 1 to ", kMaxElements, ", got ", out);
+      }
     } else if (scale > 0) {
       const double scaled = std::trunc(static_cast<float>(in) * scale);
       if (scaled < 1 || scaled > kMaxElements) {

@@ -28,9 +28,14 @@ int64_t CheckedElementCount(const Shape& shape, const std::string& name) {
 }
 
 int64_t Tensor::size() const {
-  int64_t count = given();
+  int64_t count = given() ? 1 : 0;
   for (const int64_t dim : shape) count *= dim;
   return count;
+}
+
+void Tensor::ThrowMisread(DType read_as) const {
+  throw std::logic_error(
+      Text("the kernel reads ", name, " as ", NameOf(read_as), ", but it holds ", NameOf(dtype)));
 }
 
 }  // namespace detops

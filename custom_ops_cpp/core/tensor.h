@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 namespace detops {
@@ -13,9 +14,20 @@ enum class DType { kAbsent, kFloat32, kFloat16, kInt32, kInt64, kUint8, kOther }
 const char* NameOf(DType dtype);
 size_t SizeOf(DType dtype);
 
+// A float16 is held as its bits, in a uint16_t.
+template <class T>
+constexpr DType DTypeOf() {
+  if (std::is_same_v<T, float>) return DType::kFloat32;
+  if (std::is_same_v<T, uint16_t>) return DType::kFloat16;
+  if (std::is_same_v<T, int32_t>) return DType::kInt32;
+  if (std::is_same_v<T, int64_t>) return DType::kInt64;
+  if (std::is_same_v<T, uint8_t>) return DType::kUint8;
+  return DType::kOther;
+}
+
 using Shape = std::vector<int64_t>;
 
-// Throws if the shape is past kMaxElements.
+// The number of elements in a shape. Throws if it is past kMaxElements.
 int64_t CheckedElementCount(const Shape& shape, const std::string& name);
 
 struct Tensor {
@@ -29,8 +41,17 @@ struct Tensor {
   int rank() const { return static_cast<int>(shape.size()); }
   int64_t dim(int axis) const { return shape[axis]; }
   int64_t size() const;
-  // Null for an absent tensor.
-  const float* floats() const { return static_cast<const float*>(data); }
+
+  // The elements, or null for an absent tensor. Throws if they are not of type T.
+  template <class T>
+  const T* values() const {
+    if (dtype != DTypeOf<T>() && given()) ThrowMisread(DTypeOf<T>());
+    return static_cast<const T*>(data);
+  }
+  const float* floats() const { return values<float>(); }
+
+ private:
+  [[noreturn]] void ThrowMisread(DType read_as) const;
 };
 
 // Where a kernel gets its outputs.

@@ -5,6 +5,10 @@
 
 namespace detops {
 
+// An anchor's channels are tx, ty, tw, th, the objectness, and then one for each class.
+constexpr int kYoloObjectness = 4;
+constexpr int kYoloFirstClass = 5;
+
 struct YoloAxis {
   float cells, anchor, image, input;  // The last three are sizes in pixels.
 };

@@ -21,7 +21,8 @@ void ForRowPieces(Context& context, int64_t rows, int64_t columns, int64_t cost,
 
 void Run(const BoxCoder::Attrs& attrs, const BoxCoder::Inputs& in, Context& context) {
   const bool encode = attrs.code_type == BoxCoder::CodeType::kEncode;
-  const int64_t rows = in.targets.dim(0), columns = encode ? in.priors.dim(0) : in.targets.dim(1);
+  const int64_t rows = in.targets.dim(0);
+  const int64_t columns = encode ? in.priors.dim(0) : in.targets.dim(1);
   float* out = context.Output(BoxCoder::kOut, {rows, columns, 4});
   const float offset = attrs.box_normalized ? 0 : 1;
   const float *priors = in.priors.floats(), *targets = in.targets.floats();
@@ -51,8 +52,9 @@ void Run(const BoxClip::Attrs&, const BoxClip::Inputs& in, Context& context) {
     const int64_t first = rows.begin(image) * per_row;
     context.ParallelRanges(rows.size(image) * per_row, 4,
                            [=, boxes = in.boxes.floats()](int64_t begin, int64_t end) {
-                             for (int64_t i = first + begin; i < first + end; ++i)
+                             for (int64_t i = first + begin; i < first + end; ++i) {
                                StoreBox(Clip(LoadBox(boxes + 4 * i), max_x, max_y), out + 4 * i);
+                             }
                            });
   }
 }
@@ -61,16 +63,20 @@ void Run(const BoxDecoderAndAssign::Attrs& attrs, const BoxDecoderAndAssign::Inp
   const int64_t rows = in.scores.dim(0), classes = in.scores.dim(1);
   float* decoded = context.Output(BoxDecoderAndAssign::kDecoded, in.deltas.shape);
   float* assigned = context.Output(BoxDecoderAndAssign::kAssigned, {rows, 4});
+  const float* scores = in.scores.floats();
   context.ParallelRanges(rows, 4 * classes, [&](int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; ++row) {
       const float* best = in.priors.floats() + 4 * row;
       float* boxes = decoded + 4 * row * classes;
       Simd().DecodeBoxes({best, true}, {in.variance.floats(), true}, in.deltas.floats() + 4 * row * classes,
-                         classes, 1, attrs.box_clip, boxes);
+                         classes, /*offset=*/1, attrs.box_clip, boxes);
       float best_score = -1;
-      for (int64_t label = 1; label < classes; ++label) {
-        const float score = in.scores.floats()[row * classes + label];
-        if (score > best_score) best_score = score, best = boxes + 4 * label;
+      for (int64_t label = 1; label < classes; ++label) {  // Class 0 is the background.
+        const float score = scores[row * classes + label];
+        if (score > best_score) {
+          best_score = score;
+          best = boxes + 4 * label;
+        }
       }
       StoreBox(LoadBox(best), assigned + 4 * row);
     }
@@ -87,7 +93,10 @@ void Run(const IouSimilarity::Attrs& attrs, const IouSimilarity::Inputs& in, Con
 }
 
 void Run(const YoloBox::Attrs& attrs, const YoloBox::Inputs& in, Context& context) {
-  const int64_t images = in.x.dim(0), height = in.x.dim(2), width = in.x.dim(3), plane = height * width;
+  const int64_t images = in.x.dim(0);
+  const int64_t height = in.x.dim(2);
+  const int64_t width = in.x.dim(3);
+  const int64_t plane = height * width;
   const int64_t anchors = attrs.anchors.size() / 2, classes = attrs.class_num;
   float* boxes = context.Output(YoloBox::kBoxes, {images, anchors * plane, 4});
   float* scores = context.Output(YoloBox::kScores, {images, anchors * plane, classes});
@@ -101,13 +110,14 @@ void Run(const YoloBox::Attrs& attrs, const YoloBox::Inputs& in, Context& contex
     const YoloDecoder decoder{axis(width, 0, 1),      axis(height, 1, 0), attrs.scale_x_y,
                               attrs.iou_aware_factor, attrs.conf_thresh,  attrs.clip_bbox};
     const float* head = in.x.floats() + image * in.x.dim(1) * plane;
-    const YoloCells cells{head + ((attrs.iou_aware ? anchors : 0) + anchor * (5 + classes)) * plane,
-                          attrs.iou_aware ? head + anchor * plane : nullptr,
-                          static_cast<size_t>(plane),
-                          static_cast<size_t>(width),
-                          static_cast<size_t>(classes),
-                          boxes + 4 * row * plane,
-                          scores + row * plane * classes};
+    const YoloCells cells{
+        head + ((attrs.iou_aware ? anchors : 0) + anchor * (kYoloFirstClass + classes)) * plane,
+        attrs.iou_aware ? head + anchor * plane : nullptr,
+        static_cast<size_t>(plane),
+        static_cast<size_t>(width),
+        static_cast<size_t>(classes),
+        boxes + 4 * row * plane,
+        scores + row * plane * classes};
     Simd().DecodeYolo(decoder, cells, first, first + count);
   });
 }

@@ -13,13 +13,16 @@ Context::Context(const OpSpec& spec, std::vector<Tensor>& node_inputs, OutputAll
   for (size_t i = 0; i < node_inputs.size(); ++i) {
     Tensor& tensor = node_inputs[i];
     const TensorSpec& input = spec.inputs[specs[i]];
-    if (tensor.dtype != DType::kFloat16 || input.shape_only) continue;
+    // Where float16 is not allowed it stays, for the input checks to refuse by that name.
+    const bool allowed = std::count(input.types.begin(), input.types.end(), DType::kFloat16) > 0;
+    if (tensor.dtype != DType::kFloat16 || !allowed || input.shape_only) continue;
     const int64_t size = CheckedElementCount(tensor.shape, input.name);
     float* wide = scratch_.emplace_back(size).data();
     ParallelRanges(size, 1, [&](int64_t begin, int64_t end) {
-      Simd().Widen(static_cast<const uint16_t*>(tensor.data) + begin, end - begin, wide + begin);
+      Simd().Widen(tensor.values<uint16_t>() + begin, end - begin, wide + begin);
     });
-    tensor.data = wide;  // Its dtype stays, for the checks.
+    tensor.data = wide;
+    tensor.dtype = DType::kFloat32;
   }
 }
 
@@ -28,8 +31,9 @@ void* Context::Allocate(int index, const Shape& shape) {
   const int64_t size = CheckedElementCount(shape, output.name);
   const DType dtype = spec_.OutputType(index, leading_type_);
   void* data = outputs_.Allocate(index, dtype, shape);
-  if (!data && size > 0 && output.arity != Arity::kOptional)
+  if (!data && size > 0 && output.arity != Arity::kOptional) {
     Refuse("the node lacks its output ", output.name);
+  }
   if (!data || dtype != DType::kFloat16) return data;
   half_outputs_.push_back({Buffer<float>(size), static_cast<uint16_t*>(data), size});
   return half_outputs_.back().wide.data();

@@ -27,7 +27,7 @@ class Context {
 
   int output_count() const { return outputs_.count(); }
 
-  // Null only for an empty output, or an optional one that the node leaves out.
+  // Allocates an output. Null only for an empty one, or an optional one that the node leaves out.
   template <class T = float>
   T* Output(int index, const Shape& shape) {
     return static_cast<T*>(Allocate(index, shape));
@@ -72,7 +72,7 @@ class Context {
   }
 
  private:
-  static constexpr int64_t kTaskCost = 1 << 16;
+  static constexpr int64_t kTaskCost = 1 << 16;  // Floats to write that are worth waking a thread for.
 
   struct HalfOutput {
     Buffer<float> wide;

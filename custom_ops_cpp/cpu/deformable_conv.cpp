@@ -27,7 +27,8 @@ class Convolution {
   void Convolve(int64_t image, float* out, Context& context) const {
     const float* x = in_.x.floats() + image * channels_ * plane_;
     context.ParallelRanges(CeilDiv(plane_, kPanel), kPanel * channels_, [&](int64_t begin, int64_t end) {
-      const int64_t first = begin * kPanel, count = std::min(end * kPanel, plane_) - first;
+      const int64_t first = begin * kPanel;
+      const int64_t count = std::min(end * kPanel, plane_) - first;
       Simd().Transpose(x + first, plane_, channels_, count, &pixels_[first * channels_], channels_);
     });
     context.ParallelFor(CeilDiv(positions_, kPanel), [&](int64_t panel) {
@@ -40,21 +41,24 @@ class Convolution {
 
   // Where each tap of each position reads, for one group of offsets.
   void Locate(int64_t image, int64_t group, int64_t first, Corners* corners) const {
-    const int height = static_cast<int>(in_.x.dim(2)), width = static_cast<int>(in_.x.dim(3));
+    const int height = static_cast<int>(in_.x.dim(2));
+    const int width = static_cast<int>(in_.x.dim(3));
     const size_t outside = plane_ * channels_;
+    const float* masks = in_.mask.floats();
     const auto offset_of = [&](int y, int x) -> size_t {
       return y >= 0 && y < height && x >= 0 && x < width ? (int64_t{y} * width + x) * channels_ : outside;
     };
     for (int64_t tap = 0; tap < taps_; ++tap) {
       const int64_t channel = (image * attrs_.deformable_groups + group) * taps_ + tap;
-      const float *dy = in_.offset.floats() + 2 * channel * positions_, *dx = dy + positions_;
+      const float* dy = in_.offset.floats() + 2 * channel * positions_;
+      const float* dx = dy + positions_;
       const int64_t top = tap / in_.weight.dim(3) * attrs_.dilations[0] - attrs_.paddings[0];
       const int64_t left = tap % in_.weight.dim(3) * attrs_.dilations[1] - attrs_.paddings[1];
       int64_t row = first / in_.offset.dim(3), column = first % in_.offset.dim(3);
       for (int64_t p = first; p < first + kPanel; ++p, ++corners) {
         *corners = {{outside, outside, outside, outside}, {}};
         if (p >= positions_) continue;
-        const float mask = in_.mask.given() ? in_.mask.floats()[channel * positions_ + p] : 1;
+        const float mask = masks ? masks[channel * positions_ + p] : 1;
         if (Between y, x;
             LocateDeformed(static_cast<float>(row * attrs_.strides[0] + top) + dy[p], height, y) &&
             LocateDeformed(static_cast<float>(column * attrs_.strides[1] + left) + dx[p], width, x)) {
@@ -64,7 +68,10 @@ class Convolution {
                offset_of(y.high, x.high)},
               {upper * (1 - x.fraction), upper * x.fraction, lower * (1 - x.fraction), lower * x.fraction}};
         }
-        if (++column == in_.offset.dim(3)) column = 0, ++row;
+        if (++column == in_.offset.dim(3)) {
+          column = 0;
+          ++row;
+        }
       }
     }
   }
@@ -82,10 +89,12 @@ class Convolution {
   }
 
   void Multiply(const float* samples, int64_t begin, int64_t end, float* sums) const {
-    const int64_t group_channels = in_.weight.dim(1), group_filters = filters_ / attrs_.groups,
-                  stride = group_channels * taps_;
+    const int64_t group_channels = in_.weight.dim(1);
+    const int64_t group_filters = filters_ / attrs_.groups;
+    const int64_t stride = group_channels * taps_;
     for (int64_t channel = begin, count; channel < end; channel += count) {
-      const int64_t filter = channel / group_channels * group_filters, within = channel % group_channels;
+      const int64_t filter = channel / group_channels * group_filters;
+      const int64_t within = channel % group_channels;
       count = std::min(group_channels - within, end - channel);
       simd_.MultiplyPanel(in_.weight.floats() + filter * stride + within * taps_, stride, group_filters,
                           count * taps_, samples + (channel - begin) * taps_ * kPanel,
@@ -98,8 +107,9 @@ class Convolution {
     const int64_t run = std::min(per_group, CeilDiv(kDepth, taps_ * kBlock) * kBlock);
     const Buffer<Corners> corners(taps_ * kPanel);
     const Buffer<float> samples(run * taps_ * kPanel), sums(filters_ * kPanel);
-    for (int64_t f = 0; f < filters_; ++f)
+    for (int64_t f = 0; f < filters_; ++f) {
       std::fill_n(&sums[f * kPanel], kPanel, in_.bias.given() ? in_.bias.floats()[f] : 0);
+    }
     for (int64_t group = 0; group < attrs_.deformable_groups; ++group) {
       Locate(image, group, first, corners.data());
       for (int64_t begin = group * per_group, last = begin + per_group; begin < last; begin += run) {
@@ -108,8 +118,9 @@ class Convolution {
       }
     }
     const int64_t count = std::min<int64_t>(kPanel, positions_ - first);
-    for (int64_t f = 0; f < filters_; ++f)
+    for (int64_t f = 0; f < filters_; ++f) {
       std::copy_n(&sums[f * kPanel], count, out + f * positions_ + first);
+    }
   }
 
   const SimdKernels& simd_ = Simd();

@@ -23,8 +23,9 @@ const SimdKernels& Choose() {
   std::vector<std::pair<std::string, const SimdKernels*>> usable{{"baseline", &baseline::kKernels}};
 #ifdef __x86_64__
   // Every processor with these two also has F16C.
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
     usable.emplace_back("avx2", &avx2::kKernels);
+  }
   if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
       __builtin_cpu_supports("avx512bw")) {
     usable.emplace_back("avx512", &avx512::kKernels);

@@ -20,8 +20,9 @@ std::vector<Tap> TapsOf(const ResizeAxis& axis, int64_t depth) {
     float weights[kMaxResizeTaps];
     axis.Taps(k, cells, weights);
     for (int64_t c = 0; c < depth; ++c) {
-      for (int t = 0; t < axis.taps; ++t)
+      for (int t = 0; t < axis.taps; ++t) {
         taps.push_back({static_cast<int32_t>(cells[t] * depth + c), weights[t]});
+      }
     }
   }
   return taps;
@@ -61,7 +62,8 @@ class RowBlender {
     constexpr int kMaxTaps = kMaxResizeTaps * kMaxResizeTaps * kMaxResizeTaps;
     const float* sources[kMaxTaps];
     float weights[kMaxTaps];
-    sources[0] = input_ + first, weights[0] = 1;
+    sources[0] = input_ + first;
+    weights[0] = 1;
     int total = 1;
     int64_t stride = row_length_;
     uint32_t rest = static_cast<uint32_t>(row);
@@ -74,7 +76,9 @@ class RowBlender {
           weights[t * total + i] = weights[i] * taps[t].weight;
         }
       }
-      total *= axis.taps, stride *= axis.in, rest /= axis.out;
+      total *= axis.taps;
+      stride *= axis.in;
+      rest /= axis.out;
     }
     for (int i = 0; i < total; ++i) sources[i] += rest * stride;
     simd_.BlendRows(sources, weights, total, count, out);
@@ -92,7 +96,7 @@ struct Windows {
   std::vector<float> weights;
 };
 
-// None if the inputs of some vector of outputs lie too far apart.
+// Regroups the taps by vector of outputs. None if the inputs of some vector lie too far apart.
 std::optional<Windows> WindowsOf(const std::vector<Tap>& taps, int taps_each, int64_t sources) {
   const int64_t lanes = Simd().lanes, length = taps.size() / taps_each;
   if (Min(length, sources) < lanes) return std::nullopt;
@@ -133,15 +137,17 @@ struct Segment {
   int64_t first, count, source_first, source_count;
 };
 
-// Also makes each tap's index relative to its segment.
+// Cuts the output row into segments, and makes each tap's index relative to its segment.
 std::vector<Segment> SegmentsOf(std::vector<Tap>& taps, int taps_each) {
   constexpr int64_t kOutputs = 768, kSources = 2048;
   const int64_t length = taps.size() / taps_each;
   std::vector<Segment> segments;
   for (int64_t first = 0, end = 0; first < length; first = end) {
     int32_t low = INT32_MAX, high = 0;
-    for (; end < length && end - first < kOutputs && (high - low < kSources || end % kBlock != 0); ++end) {
-      low = Min(low, taps[end * taps_each].index), high = Max(high, taps[(end + 1) * taps_each - 1].index);
+    for (; end < length && end - first < kOutputs; ++end) {
+      if (high - low >= kSources && end % kBlock == 0) break;
+      low = Min(low, taps[end * taps_each].index);
+      high = Max(high, taps[(end + 1) * taps_each - 1].index);
     }
     for (int64_t t = first * taps_each; t < end * taps_each; ++t) taps[t].index -= low;
     segments.push_back({first, end - first, low, high - low + 1});
@@ -153,30 +159,35 @@ void ResizeTransposed(const RowBlender& blender, std::vector<Tap> taps, int taps
                       Context& context) {
   const std::vector<Segment> segments = SegmentsOf(taps, taps_each);
   int64_t sources = 0, outputs = 0;
-  for (const Segment& segment : segments)
-    sources = Max(sources, segment.source_count), outputs = Max(outputs, segment.count);
-  const int64_t length = taps.size() / taps_each, stride = CeilDiv(sources, kBlock) * kBlock;
+  for (const Segment& segment : segments) {
+    sources = Max(sources, segment.source_count);
+    outputs = Max(outputs, segment.count);
+  }
+  const int64_t length = taps.size() / taps_each;
+  const int64_t stride = CeilDiv(sources, kBlock) * kBlock;
   const SimdKernels& simd = Simd();
-  context.ParallelRanges(
-      CeilDiv(blender.rows(), kBlock), kBlock * Max(length, blender.row_length()) / 4,
-      [&](int64_t begin, int64_t end) {
-        const Buffer<float> blended(kBlock * stride), pixels(kBlock * stride), resized(kBlock * outputs);
-        if (end * kBlock > blender.rows()) std::fill_n(pixels.data(), kBlock * stride, 0.0f);
-        for (int64_t row = begin * kBlock; row < end * kBlock; row += kBlock) {
-          const int64_t rows = Min<int64_t>(kBlock, blender.rows() - row);
-          for (const Segment& segment : segments) {
-            for (int64_t r = 0; r < rows; ++r)
-              blender.Blend(row + r, segment.source_first, segment.source_count, &blended[r * stride]);
-            for (int64_t r = 0; r < rows; ++r)
-              PrefetchToWrite(out + (row + r) * length + segment.first, segment.count);
-            simd.Transpose(blended.data(), stride, rows, segment.source_count, pixels.data(), kBlock);
-            simd.BlendPixels(pixels.data(), &taps[segment.first * taps_each], taps_each, segment.count,
-                             resized.data());
-            simd.Transpose(resized.data(), kBlock, segment.count, rows, out + row * length + segment.first,
-                           length);
-          }
+  constexpr int64_t kTaskEnlargement = 4;  // Each task has buffers of its own to allocate and warm up.
+  const int64_t cost = kBlock * Max(length, blender.row_length()) / kTaskEnlargement;
+  context.ParallelRanges(CeilDiv(blender.rows(), kBlock), cost, [&](int64_t begin, int64_t end) {
+    const Buffer<float> blended(kBlock * stride), pixels(kBlock * stride), resized(kBlock * outputs);
+    if (end * kBlock > blender.rows()) std::fill_n(pixels.data(), kBlock * stride, 0.0f);
+    for (int64_t row = begin * kBlock; row < end * kBlock; row += kBlock) {
+      const int64_t rows = Min<int64_t>(kBlock, blender.rows() - row);
+      for (const Segment& segment : segments) {
+        for (int64_t r = 0; r < rows; ++r) {
+          blender.Blend(row + r, segment.source_first, segment.source_count, &blended[r * stride]);
         }
-      });
+        for (int64_t r = 0; r < rows; ++r) {
+          PrefetchToWrite(out + (row + r) * length + segment.first, segment.count);
+        }
+        simd.Transpose(blended.data(), stride, rows, segment.source_count, pixels.data(), kBlock);
+        simd.BlendPixels(pixels.data(), &taps[segment.first * taps_each], taps_each, segment.count,
+                         resized.data());
+        simd.Transpose(resized.data(), kBlock, segment.count, rows, out + row * length + segment.first,
+                       length);
+      }
+    }
+  });
 }
 
 void ResizeRows(const RowBlender& blender, const ResizeAxis& axis, int64_t depth, float* out,

@@ -40,7 +40,8 @@ void MatchGreedily(const float* similarity, int64_t rows, int64_t columns, Match
     if (matches.rows[best.index()] >= 0) {
       bid(row);
     } else {
-      matches.rows[best.index()] = row, matches.similarities[best.index()] = best.score();
+      matches.rows[best.index()] = row;
+      matches.similarities[best.index()] = best.score();
       --free_columns;
     }
   }
@@ -50,12 +51,14 @@ void MatchFreeColumns(const float* similarity, int64_t rows, int64_t columns, fl
                       Matches matches) {
   std::vector<float> best(columns);
   std::vector<int32_t> best_row(columns);
-  for (int32_t row = 0; row < rows; ++row)
+  for (int32_t row = 0; row < rows; ++row) {
     Simd().KeepLarger(similarity + row * columns, columns, row, best.data(), best_row.data());
+  }
   const float least = Max(threshold, kLeastSimilarity);
   for (int64_t column = 0; column < columns; ++column) {
     if (matches.rows[column] < 0 && best[column] >= least) {
-      matches.rows[column] = best_row[column], matches.similarities[column] = best[column];
+      matches.rows[column] = best_row[column];
+      matches.similarities[column] = best[column];
     }
   }
 }
@@ -63,18 +66,21 @@ void MatchFreeColumns(const float* similarity, int64_t rows, int64_t columns, fl
 // Returns one image's negatives, and clears the matches that are dropped.
 std::vector<int32_t> Mine(const MineHardExamples::Attrs& attrs, const MineHardExamples::Inputs& in,
                           int64_t image, int32_t* matches, Context& context) {
-  const int64_t columns = in.cls_loss.dim(1), first = image * columns;
+  const int64_t columns = in.cls_loss.dim(1);
+  const int64_t first = image * columns;
   const bool all_compete = attrs.mining_type == MineHardExamples::MiningType::kHardExample;
   const float* similarity = in.match_similarity.floats() + first;
   std::vector<float> losses(in.cls_loss.floats() + first, in.cls_loss.floats() + first + columns);
   std::vector<int32_t> column_of(columns);
   size_t candidates = 0;
   int64_t positives = 0;
+  const float* loc_loss = all_compete ? in.loc_loss.floats() : nullptr;
+  // Moves the candidates to the front. Any other column is overwritten by the next, which spares a branch.
   for (int32_t column = 0; column < columns; ++column) {
-    losses[candidates] =
-        losses[column] + (all_compete && in.loc_loss.given() ? in.loc_loss.floats()[first + column] : 0);
+    losses[candidates] = losses[column] + (loc_loss ? loc_loss[first + column] : 0);
     column_of[candidates] = column;
-    candidates += all_compete | ((matches[column] == -1) & (similarity[column] < attrs.neg_dist_threshold));
+    const bool is_negative = (matches[column] == -1) & (similarity[column] < attrs.neg_dist_threshold);
+    candidates += all_compete | is_negative;
     positives += matches[column] != -1;
   }
   losses.resize(candidates);
@@ -119,11 +125,14 @@ void Run(const MineHardExamples::Attrs& attrs, const MineHardExamples::Inputs& i
   });
   int32_t* count = context.Output<int32_t>(MineHardExamples::kNegativeCounts, {images});
   int64_t total = 0;
-  for (const std::vector<int32_t>& negatives : found)
-    total += * count++ = static_cast<int32_t>(negatives.size());
+  for (const std::vector<int32_t>& negatives : found) {
+    *count++ = static_cast<int32_t>(negatives.size());
+    total += negatives.size();
+  }
   int32_t* out = context.Output<int32_t>(MineHardExamples::kNegatives, {total, 1});
-  for (const std::vector<int32_t>& negatives : found)
+  for (const std::vector<int32_t>& negatives : found) {
     out = std::copy(negatives.begin(), negatives.end(), out);
+  }
 }
 
 }  // namespace detops::cpu

@@ -43,26 +43,25 @@ OverlapRule OverlapOf(const Attrs& attrs) {
   return {attrs.nms_threshold, attrs.normalized ? 0.0f : 1.0f, false};
 }
 
-// Each class gets a copy of `judge`, and calls it as `judge(source, score)`.
-template <class Judge>
-Detections Detect(const ScoreTable& table, const SelectionRules& rules, RowOrder order, const Judge& judge,
+// One image's detections. Each class gets a copy of `filter`, and calls it as `filter(source, score)`.
+template <class Filter>
+Detections Detect(const ScoreTable& table, const SelectionRules& rules, RowOrder order, const Filter& filter,
                   Context& context) {
-  const auto make_judge = [&](int64_t label) {
-    return [&table, label, own = judge](int64_t box, float score) mutable {
+  const auto make_filter = [&](int64_t label) {
+    return [&table, label, own = filter](int64_t box, float score) mutable {
       return own(table.Source(label, box), score);
     };
   };
   const std::vector<Candidate> found =
-      Selection(table.scores, table.classes, table.boxes, rules, make_judge, context).Detections();
+      Selection(table.scores, table.classes, table.boxes, rules, make_filter, context).Detections();
   const uint32_t boxes = static_cast<uint32_t>(table.boxes);
   std::vector<std::pair<uint32_t, Candidate>> rows;
   rows.reserve(found.size());
-  for (const Candidate item : found) {
-    rows.emplace_back(order == RowOrder::kScore            ? 0
-                      : order == RowOrder::kClassThenScore ? item.index() / boxes
-                                                           : item.index(),
-                      item);
-  }
+  const auto sorts_first_by = [&](Candidate item) -> uint32_t {
+    if (order == RowOrder::kScore) return 0;
+    return order == RowOrder::kClassThenScore ? item.index() / boxes : item.index();
+  };
+  for (const Candidate item : found) rows.emplace_back(sorts_first_by(item), item);
   if (!std::is_sorted(rows.begin(), rows.end())) std::sort(rows.begin(), rows.end());
   Detections detections;
   detections.reserve(rows.size());
@@ -74,13 +73,14 @@ Detections Detect(const ScoreTable& table, const SelectionRules& rules, RowOrder
 }
 
 template <class Suppressor, class BoxAt>
-auto GreedyJudge(Suppressor suppressor, BoxAt box_at) {
+auto GreedyFilter(Suppressor suppressor, BoxAt box_at) {
   return [=](int64_t source, float score) mutable {
     return suppressor.Offer(box_at(source)) ? std::optional(score) : std::nullopt;
   };
 }
 
-// `detect(image)` finds an image's detections, and `write_box(source, to)` writes one's coordinates.
+// Writes the outputs for a whole batch. `detect(image)` finds an image's detections, and `write_box(source,
+// to)` writes one's coordinates.
 template <class Attrs, class DetectImage, class WriteBox>
 void DetectAll(const Attrs& attrs, int64_t images, int64_t coordinates, const DetectImage& detect,
                const WriteBox& write_box, Context& context) {
@@ -97,7 +97,8 @@ void DetectAll(const Attrs& attrs, int64_t images, int64_t coordinates, const De
   for (const Detections& detections : found) {
     *count++ = static_cast<int32_t>(detections.size());
     for (const Detection& detection : detections) {
-      row[0] = static_cast<float>(detection.label), row[1] = detection.score;
+      row[0] = static_cast<float>(detection.label);
+      row[1] = detection.score;
       write_box(detection.source, row + 2);
       row += 2 + coordinates;
       *index++ = static_cast<int32_t>(detection.source);
@@ -119,11 +120,11 @@ void Run(const MulticlassNms::Attrs& attrs, const MulticlassNms::Inputs& in, Con
   const auto detect = [&](const ScoreTable& table, RowOrder order) {
     if (coordinates > 4) {
       const PolygonSuppressor suppressor(OverlapOf(attrs), attrs.nms_eta, coordinates);
-      return Detect(table, RulesOf(attrs), order, GreedyJudge(suppressor, points_at), context);
+      return Detect(table, RulesOf(attrs), order, GreedyFilter(suppressor, points_at), context);
     }
     const auto box_at = [&](int64_t source) { return LoadBox(points_at(source)); };
     return Detect(table, RulesOf(attrs), order,
-                  GreedyJudge(GreedySuppressor(OverlapOf(attrs), attrs.nms_eta), box_at), context);
+                  GreedyFilter(GreedySuppressor(OverlapOf(attrs), attrs.nms_eta), box_at), context);
   };
   if (in.scores.rank() == 3) {
     const auto detect_shared = [&](int64_t image) {
@@ -133,10 +134,13 @@ void Run(const MulticlassNms::Attrs& attrs, const MulticlassNms::Inputs& in, Con
   }
   const Ragged rows(in.boxes, in.counts);
   const auto detect_per_class = [&](int64_t image) {
-    const int64_t classes = in.scores.dim(1), boxes = rows.size(image), first = rows.begin(image) * classes;
+    const int64_t classes = in.scores.dim(1);
+    const int64_t boxes = rows.size(image);
+    const int64_t first = rows.begin(image) * classes;
     const Buffer<float> scores(classes * boxes);
-    if (classes * boxes > 0)
+    if (classes * boxes > 0) {
       Simd().Transpose(in.scores.floats() + first, classes, boxes, classes, scores.data(), boxes);
+    }
     return detect({scores.data(), classes, boxes, first, classes, 1}, RowOrder::kClassThenBox);
   };
   DetectAll(attrs, rows.images(), coordinates, detect_per_class, write_box, context);
@@ -149,9 +153,9 @@ void Run(const DecodeNms::Attrs& attrs, const DecodeNms::Inputs& in, Context& co
     return Decode(LoadBox(in.priors.floats() + 4 * prior), LoadBox(factors.Of(prior)),
                   LoadBox(in.deltas.floats() + 4 * source), attrs.box_normalized ? 0 : 1);
   };
-  const auto judge = GreedyJudge(GreedySuppressor(OverlapOf(attrs), attrs.nms_eta), box_at);
+  const auto filter = GreedyFilter(GreedySuppressor(OverlapOf(attrs), attrs.nms_eta), box_at);
   const auto detect = [&](int64_t image) {
-    return Detect(SharedBoxTable(in.scores, image), RulesOf(attrs), RowOrder::kClassThenScore, judge,
+    return Detect(SharedBoxTable(in.scores, image), RulesOf(attrs), RowOrder::kClassThenScore, filter,
                   context);
   };
   DetectAll(
@@ -162,14 +166,14 @@ void Run(const DecodeNms::Attrs& attrs, const DecodeNms::Inputs& in, Context& co
 void Run(const MatrixNms::Attrs& attrs, const MatrixNms::Inputs& in, Context& context) {
   const auto box_at = [&](int64_t source) { return LoadBox(in.boxes.floats() + 4 * source); };
   const MatrixRule rule{attrs.normalized ? 0.0f : 1.0f, attrs.gaussian_sigma, attrs.use_gaussian};
-  const auto judge = [&, suppressor = MatrixSuppressor(rule)](int64_t source, float score) mutable {
+  const auto filter = [&, suppressor = MatrixSuppressor(rule)](int64_t source, float score) mutable {
     const float decayed = suppressor.Offer(box_at(source)) * score;
     return decayed > attrs.post_threshold ? std::optional(decayed) : std::nullopt;
   };
   SelectionRules rules = RulesOf(attrs);
   rules.scores_can_rise = attrs.score_threshold < 0;  // Decay moves a negative score up.
   const auto detect = [&](int64_t image) {
-    return Detect(SharedBoxTable(in.scores, image), rules, RowOrder::kScore, judge, context);
+    return Detect(SharedBoxTable(in.scores, image), rules, RowOrder::kScore, filter, context);
   };
   DetectAll(
       attrs, in.scores.dim(0), 4, detect, [&](int64_t source, float* to) { StoreBox(box_at(source), to); },

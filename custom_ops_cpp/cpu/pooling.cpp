@@ -61,8 +61,9 @@ class ChannelBlock {
         if (outputs_.argmax) std::fill_n(outputs_.argmax + first, channels_ * bin_count_, -1);
         continue;
       }
-      for (next_row_ = std::max(next_row_, entry.top); next_row_ < entry.bottom; ++next_row_)
+      for (next_row_ = std::max(next_row_, entry.top); next_row_ < entry.bottom; ++next_row_) {
         LoadRow(next_row_);
+      }
       const BoxTaps taps = plan_.TapsOf(entry);
       const PoolTarget target{settings_.height, settings_.width, rows_.data(), line_.data(), bins_.data()};
       PrefetchToWrite(outputs_.values + first, channels_ * bin_count_);
@@ -86,8 +87,9 @@ class ChannelBlock {
     rows_[y] = row;
     if (y + 1 == map_.height) return;
     plan_.ForEachNeededRun(y + 1, [&](int64_t begin, int64_t end) {
-      for (int64_t c = 0; c < channels_; ++c)
+      for (int64_t c = 0; c < channels_; ++c) {
         PrefetchToRead(from + c * plane + map_.width + begin, end - begin);
+      }
     });
   }
 
@@ -131,8 +133,9 @@ std::vector<Map> MapsOf(const Inputs& in, float scale) {
   std::vector<Map> maps;
   for (int64_t image = 0; image < in.x.dim(0); ++image) maps.push_back(MapOf(in.x, image, scale));
   int32_t row = 0;
-  for (const int32_t image : ImageOfEachBox(in.boxes, in.counts, in.batch_indices, in.x.dim(0)))
+  for (const int32_t image : ImageOfEachBox(in.boxes, in.counts, in.batch_indices, in.x.dim(0))) {
     maps[image].rows.push_back(row++);
+  }
   return maps;
 }
 
@@ -155,8 +158,9 @@ void Run(const MultiLevelRoiAlign::Attrs& attrs, const MultiLevelRoiAlign::Input
                  attrs.level_formula == MultiLevelRoiAlign::LevelFormula::kTorchvision});
   std::vector<Map> maps;
   for (int64_t image = 0; image < images; ++image) {
-    for (int level = 0; level < levels; ++level)
+    for (int level = 0; level < levels; ++level) {
       maps.push_back(MapOf(in.maps[level], image, attrs.spatial_scales[level]));
+    }
   }
   int32_t row = 0;
   for (const int32_t image : ImageOfEachBox(in.boxes, in.counts, in.batch_indices, images)) {

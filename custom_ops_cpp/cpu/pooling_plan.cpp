@@ -34,6 +34,7 @@ void PoolingPlan::Add(int64_t row, const Box& box) {
   entries_.push_back(entry);
 }
 
+// Appends the taps of one bin: a weight for each cell that its samples touch.
 void PoolingPlan::SampleBin(const AlignAxis& axis, int bin, int size) {
   const bool sums = settings_.pooling == Pooling::kWeightedSum;
   const auto add = [&](int index, float weight) {
@@ -60,8 +61,9 @@ void PoolingPlan::SampleBin(const AlignAxis& axis, int bin, int size) {
   for (const Cell& cell : cells_) {
     ragged_taps_.push_back({cell.index, cell.weight * share});
     // The maximum of a negative value comes from its least weight, and a sample outside counts as 0.
-    if (!sums && (any_outside || cell.least_weight < cell.weight))
+    if (!sums && (any_outside || cell.least_weight < cell.weight)) {
       ragged_taps_.push_back({cell.index, any_outside ? 0 : cell.least_weight});
+    }
   }
 }
 
@@ -96,7 +98,10 @@ int PoolingPlan::AddAxis(float from, float to, int bins, int size) {
 void PoolingPlan::IndexColumns(Entry& entry) {
   Tap *begin = &taps_[entry.column_taps], *end = taps_.data() + taps_.size();
   int left = map_width_, right = 0;
-  for (const Tap* tap = begin; tap < end; ++tap) left = Min(left, tap->index), right = Max(right, tap->index);
+  for (const Tap* tap = begin; tap < end; ++tap) {
+    left = Min(left, tap->index);
+    right = Max(right, tap->index);
+  }
   // A large box with a fixed number of samples skips most of the columns that it spans.
   const bool sparse = right - left >= end - begin;
   for (int column = left; !sparse && column <= right; ++column) columns_.push_back(column);
@@ -116,7 +121,8 @@ void PoolingPlan::MarkNeeded(Entry& entry) {
   entry.top = map_height_;
   for (size_t i = entry.row_taps; i < entry.column_taps; ++i) {
     const int y = taps_[i].index;
-    entry.top = Min(entry.top, y), entry.bottom = Max(entry.bottom, y + 1);
+    entry.top = Min(entry.top, y);
+    entry.bottom = Max(entry.bottom, y + 1);
     for (const int tile : tiles_) needed_[y * tiles_per_row_ + tile] = true;
   }
   tallest_ = std::max(tallest_, entry.bottom - entry.top);

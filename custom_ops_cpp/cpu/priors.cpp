@@ -6,7 +6,7 @@
 namespace detops::cpu {
 namespace {
 
-void Lay(const PriorLayout& layout, Context& context) {
+void WritePriors(const PriorLayout& layout, Context& context) {
   float* boxes = context.Output(0, layout.OutputShape());
   float* variances = context.Output(1, layout.OutputShape());
   if (layout.rows == 0 || layout.columns == 0) return;
@@ -16,7 +16,8 @@ void Lay(const PriorLayout& layout, Context& context) {
     for (const PriorShape& shape : layout.shapes) first_row.push_back(layout.grid.At(0, column, shape));
   }
   const size_t per_cell = layout.shapes.size(), per_row = first_row.size();
-  context.ParallelRanges(layout.rows, 8 * per_row, [&](int64_t begin, int64_t end) {
+  constexpr int64_t kFloatsPerPrior = 8;  // A box and its variances.
+  context.ParallelRanges(layout.rows, kFloatsPerPrior * per_row, [&](int64_t begin, int64_t end) {
     const Box variance = layout.variances;
     for (int64_t row = begin; row < end; ++row) {
       for (size_t p = 0; p < per_cell; ++p) {
@@ -33,15 +34,15 @@ void Lay(const PriorLayout& layout, Context& context) {
 }  // namespace
 
 void Run(const AnchorGenerator::Attrs& attrs, const AnchorGenerator::Inputs& in, Context& context) {
-  Lay(LayoutOf(attrs, in), context);
+  WritePriors(LayoutOf(attrs, in), context);
 }
 
 void Run(const PriorBox::Attrs& attrs, const PriorBox::Inputs& in, Context& context) {
-  Lay(LayoutOf(attrs, in), context);
+  WritePriors(LayoutOf(attrs, in), context);
 }
 
 void Run(const DensityPriorBox::Attrs& attrs, const DensityPriorBox::Inputs& in, Context& context) {
-  Lay(LayoutOf(attrs, in), context);
+  WritePriors(LayoutOf(attrs, in), context);
 }
 
 }  // namespace detops::cpu

@@ -24,10 +24,11 @@ class BestAnchors {
         plane_(in.scores.dim(2) * in.scores.dim(3)),
         left_(attrs.pre_nms_top_n > 0 ? attrs.pre_nms_top_n : anchors_ * plane_),
         deltas_(in.deltas.floats() + image * 4 * anchors_ * plane_),
-        ranking_({in.scores.floats() + image * anchors_ * plane_, anchors_ * plane_, kLastRankOfNumbers,
-                  attrs.post_nms_top_n > 0 ? std::min(left_, 4 * int64_t{attrs.post_nms_top_n}) : left_, 0, 0,
-                  anchors_},
-                 context) {}
+        ranking_(
+            {in.scores.floats() + image * anchors_ * plane_, anchors_ * plane_, kLastRankOfNumbers,
+             attrs.post_nms_top_n > 0 ? std::min(left_, kCandidatesPerKeptBox * attrs.post_nms_top_n) : left_,
+             0, 0, anchors_},
+            context) {}
 
   bool Next(Proposal& proposal) {
     if (next_ == count_ && !DecodeMore()) return false;
@@ -40,8 +41,12 @@ class BestAnchors {
   static constexpr int kBatch = 64;
 
   bool DecodeMore() {
-    for (next_ = count_ = 0; count_ < kBatch && left_ > 0 && ranking_.Next(candidates_[count_]); --left_)
+    next_ = 0;
+    count_ = 0;
+    while (count_ < kBatch && left_ > 0 && ranking_.Next(candidates_[count_])) {
       ++count_;
+      --left_;
+    }
     float priors[4 * kBatch], factors[4 * kBatch], deltas[4 * kBatch];
     for (int i = 0; i < count_; ++i) {
       const uint32_t index = candidates_[i].index(), anchors = static_cast<uint32_t>(anchors_);
@@ -81,7 +86,7 @@ std::vector<Proposal> Propose(const GenerateProposals::Attrs& attrs, const Gener
     next.box = filter.Clipped(next.box);
     if (filter.Keeps(next.box) && (!suppresses || suppressor.Offer(next.box))) kept.push_back(next);
   }
-  if (kept.empty()) kept.push_back({});
+  if (kept.empty()) kept.push_back({});  // As in Paddle, an image without proposals gets one of zeros.
   return kept;
 }
 

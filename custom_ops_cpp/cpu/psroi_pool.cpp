@@ -36,15 +36,18 @@ struct BinChannels {
       float sums[kWidth] = {};
       SumWindow(map, width, window, sums);
       const float cells = static_cast<float>(std::max<int64_t>(window.cells(), 1));
-      for (int64_t c = 0; c < std::min<int64_t>(kWidth, count - channel); ++c)
+      for (int64_t c = 0; c < std::min<int64_t>(kWidth, count - channel); ++c) {
         out[(window.row * count + channel + c) * bins] = sums[c] / cells;
+      }
     }
   }
 
   void AverageAll(const std::vector<Window>& windows) const {
     int64_t cells = 0;
     for (const Window& window : windows) cells += window.cells();
-    if (cells <= plane / 4 || count < 4) {  // Too little work to pay for transposing.
+    // Transposing pays only if the windows cover a quarter of the map, and the channels of a block.
+    const bool worth_transposing = cells > plane / 4 && count >= kBlock / 4;
+    if (!worth_transposing) {
       for (int64_t c = 0; c < count; ++c) Average<1>(first + c * bins * plane, c, windows);
       return;
     }
@@ -64,14 +67,15 @@ void Run(const PsroiPool::Attrs& attrs, const PsroiPool::Inputs& in, Context& co
   const int height = static_cast<int>(in.x.dim(2)), width = static_cast<int>(in.x.dim(3));
   std::vector<std::vector<int64_t>> rows_of(images);
   int64_t rows = 0;
-  for (const int32_t image : ImageOfEachBox(in.boxes, in.counts, in.batch_indices, images))
+  for (const int32_t image : ImageOfEachBox(in.boxes, in.counts, in.batch_indices, images)) {
     rows_of[image].push_back(rows++);
+  }
   float* out =
       context.Output(PsroiPool::kOut, {rows, attrs.output_channels, attrs.pooled_height, attrs.pooled_width});
   for (int64_t image = 0; image < images; ++image) {
     context.ParallelFor(rows_of[image].empty() ? 0 : bins, [&](int64_t bin) {
-      const int i = static_cast<int>(bin / attrs.pooled_width),
-                j = static_cast<int>(bin % attrs.pooled_width);
+      const int i = static_cast<int>(bin / attrs.pooled_width);
+      const int j = static_cast<int>(bin % attrs.pooled_width);
       std::vector<Window> windows;
       for (const int64_t row : rows_of[image]) {
         const Box box = LoadBox(in.boxes.floats() + 4 * row);

@@ -50,7 +50,7 @@ void Run(const CollectFpnProposals::Attrs& attrs, const CollectFpnProposals::Inp
     const float* box;
     int64_t image;
   };
-  struct Contest {
+  struct Group {  // The boxes that share one limit: those of an image, or of the whole batch.
     std::vector<float> scores;
     std::vector<Source> sources;
   };
@@ -59,29 +59,30 @@ void Run(const CollectFpnProposals::Attrs& attrs, const CollectFpnProposals::Inp
   for (const Tensor& boxes : in.boxes) total += boxes.dim(0);
   CheckedElementCount({total, 4}, "all levels of boxes together");
   // Rows enter last to first, since here the later one wins a tie.
-  std::vector<Contest> contests(attrs.per_image ? images : 1);
+  std::vector<Group> groups(attrs.per_image ? images : 1);
   for (size_t level = in.boxes.size(); level-- > 0;) {
     const Ragged rows(in.boxes[level], in.counts[level]);
     for (int64_t image = images; image-- > 0;) {
-      Contest& contest = contests[attrs.per_image ? image : 0];
+      Group& group = groups[attrs.per_image ? image : 0];
       for (int64_t row = rows.end(image); row-- > rows.begin(image);) {
-        contest.scores.push_back(in.scores[level].floats()[row]);
-        contest.sources.push_back({in.boxes[level].floats() + 4 * row, image});
+        group.scores.push_back(in.scores[level].floats()[row]);
+        group.sources.push_back({in.boxes[level].floats() + 4 * row, image});
       }
     }
   }
-  std::vector<Source> winners;
-  for (const Contest& contest : contests) {
-    for (const uint32_t position : BestPositions(contest.scores, attrs.post_nms_top_n, context))
-      winners.push_back(contest.sources[position]);
+  std::vector<Source> selected;
+  for (const Group& group : groups) {
+    for (const uint32_t position : BestPositions(group.scores, attrs.post_nms_top_n, context)) {
+      selected.push_back(group.sources[position]);
+    }
   }
-  float* boxes = context.Output(CollectFpnProposals::kBoxes, {static_cast<int64_t>(winners.size()), 4});
+  float* boxes = context.Output(CollectFpnProposals::kBoxes, {static_cast<int64_t>(selected.size()), 4});
   int32_t* counts = context.Output<int32_t>(CollectFpnProposals::kCounts, {images});
   std::fill_n(counts, images, 0);
-  for (const Source& winner : winners) ++counts[winner.image];
+  for (const Source& source : selected) ++counts[source.image];
   std::vector<int64_t> next_row(images);
   for (int64_t image = 1; image < images; ++image) next_row[image] = next_row[image - 1] + counts[image - 1];
-  for (const Source& winner : winners) StoreBox(LoadBox(winner.box), boxes + 4 * next_row[winner.image]++);
+  for (const Source& source : selected) StoreBox(LoadBox(source.box), boxes + 4 * next_row[source.image]++);
 }
 
 }  // namespace detops::cpu

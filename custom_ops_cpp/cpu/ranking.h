@@ -8,6 +8,9 @@
 
 namespace detops::cpu {
 
+// About how many candidates NMS goes through for each box that it keeps. A guess, which affects only speed.
+constexpr int64_t kCandidatesPerKeptBox = 4;
+
 struct RankingInput {
   const float* scores;
   int64_t count;
@@ -25,6 +28,7 @@ class Ranking {
  public:
   Ranking(const RankingInput& input, Context& context);
 
+  // Gives the best score that has not been handed out yet. False if there is none.
   bool Next(Candidate& candidate) {
     if (next_ == sorted_end_ && !SortMore()) return false;
     candidate = candidates_[next_++];

@@ -42,7 +42,10 @@ Box BoxList::At(size_t index) const {
 void BoxList::Set(size_t index, const Box& box, float area) {
   BoxBlock& block = blocks_[index / kBlock];
   const size_t lane = index % kBlock;
-  block.x1[lane] = box.x1, block.y1[lane] = box.y1, block.x2[lane] = box.x2, block.y2[lane] = box.y2;
+  block.x1[lane] = box.x1;
+  block.y1[lane] = box.y1;
+  block.x2[lane] = box.x2;
+  block.y2[lane] = box.y2;
   block.area[lane] = area;
 }
 
@@ -58,7 +61,8 @@ void BoxList::Append(const Box& box, float area) {
 
 bool GreedySuppressor::Offer(const Box& box) {
   // Below 0, the threshold also suppresses boxes that are apart.
-  const size_t regions = rule_.threshold < 0 ? 0 : region_bounds_.size(), tiled = regions * kRegion;
+  const size_t regions = rule_.threshold < 0 ? 0 : region_bounds_.size();
+  const size_t tiled = regions * kRegion;
   const TiledBoxes tiles{kept_.blocks(), tile_bounds_.blocks(), region_bounds_.blocks(), regions};
   if (regions > 0 && Simd().AnyTileSuppresses(rule_, box, tiles)) return false;
   if (Simd().AnySuppresses(rule_, box, kept_.blocks() + tiled / kBlock, kept_.size() - tiled)) return false;
@@ -68,9 +72,12 @@ bool GreedySuppressor::Offer(const Box& box) {
   return true;
 }
 
-// Runs of tiles merge like the digits of a binary counter, so each box is re-tiled log n times.
+// Sorts the newest kept boxes into tiles. Runs of tiles merge like the digits of a binary counter, so each
+// box is re-tiled log n times.
 void GreedySuppressor::TileNewest() {
-  const size_t size = kept_.size(), count = size & (~size + 1), first = size - count;
+  const size_t size = kept_.size();
+  const size_t count = size & (~size + 1);  // The largest power of two that divides it.
+  const size_t first = size - count;
   std::vector<Box> boxes(count);
   for (size_t i = 0; i < count; ++i) boxes[i] = kept_.At(first + i);
   SortIntoTiles(boxes.data(), count, true);

@@ -22,13 +22,16 @@ class BoxList {
   size_t size_ = 0;
 };
 
+// Greedy NMS: a candidate is kept unless it overlaps too much with a box that was kept before it.
+//
 // Once many boxes are kept, they are grouped into regions of tiles of neighbours, and a candidate meets only
 // those that it touches. Time then grows with the crowding, not with the square of the count.
 class GreedySuppressor {
  public:
-  GreedySuppressor(const OverlapRule& rule, float eta) : rule_(rule), eta_(eta) {}
+  // An `eta` below 1 lowers the threshold as boxes are kept.
+  explicit GreedySuppressor(const OverlapRule& rule, float eta = 1) : rule_(rule), eta_(eta) {}
 
-  // True if the box survives.
+  // Keeps the box and returns true, unless a kept box suppresses it.
   bool Offer(const Box& box);
 
  private:
@@ -39,6 +42,7 @@ class GreedySuppressor {
   BoxList kept_, tile_bounds_, region_bounds_;
 };
 
+// Greedy NMS of polygons.
 class PolygonSuppressor {
  public:
   PolygonSuppressor(const OverlapRule& rule, float eta, int coordinates)
@@ -58,11 +62,13 @@ class PolygonSuppressor {
   std::vector<Kept> kept_;
 };
 
+// Matrix NMS drops no box. It lowers a box's score by its overlap with each better one, and by less where
+// that one is itself overlapped, and so likely to be a duplicate.
 class MatrixSuppressor {
  public:
   explicit MatrixSuppressor(const MatrixRule& rule) : rule_(rule) {}
 
-  // The factor for the box's score.
+  // Notes the box, and returns the factor for its score.
   float Offer(const Box& box);
 
  private:

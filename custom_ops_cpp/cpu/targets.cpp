@@ -48,13 +48,14 @@ class Assignment {
       for (int64_t column = 0, first = image * columns_; column < columns_; ++column) {
         const int64_t row = matches[first + column];
         if (row < 0) continue;
-        if (row >= rows_.size(image))
+        if (row >= rows_.size(image)) {
           RefuseIndex(matches_, first + column, row, -1, rows_.size(image) - 1, "rows of their image");
+        }
         visit(column, rows_.begin(image) + row);
       }
     };
-    if (matches_.dtype == DType::kInt64) return scan(static_cast<const int64_t*>(matches_.data));
-    scan(static_cast<const int32_t*>(matches_.data));
+    if (matches_.dtype == DType::kInt64) return scan(matches_.values<int64_t>());
+    scan(matches_.values<int32_t>());
   }
 
   const Tensor& matches_;
@@ -68,8 +69,8 @@ void AssignAs(const TargetAssign::Attrs& attrs, const TargetAssign::Inputs& in, 
   const Assignment assignment(in, in.x);
   T* out = context.Output<T>(TargetAssign::kOut, assignment.ShapeWith(in.x.dim(2)));
   float* weights = context.Output(TargetAssign::kWeights, assignment.ShapeWith(1));
-  assignment.Assign(static_cast<const T*>(in.x.data), in.x.dim(1), in.x.dim(2),
-                    static_cast<T>(attrs.mismatch_value), true, out, weights, context);
+  assignment.Assign(in.x.values<T>(), in.x.dim(1), in.x.dim(2), static_cast<T>(attrs.mismatch_value), true,
+                    out, weights, context);
 }
 
 }  // namespace

@@ -5,17 +5,20 @@
 namespace detops::cuda {
 
 void Run(const BoxCoder::Attrs& attrs, const BoxCoder::Inputs& in, Context& context) {
-  const bool encode = attrs.code_type == BoxCoder::CodeType::kEncode,
-             prior_per_row = !encode && attrs.axis == 1;
-  const int rows = Dim(in.targets, 0), columns = encode ? Dim(in.priors, 0) : Dim(in.targets, 1);
+  const bool encode = attrs.code_type == BoxCoder::CodeType::kEncode;
+  const bool prior_per_row = !encode && attrs.axis == 1;
+  const int rows = Dim(in.targets, 0);
+  const int columns = encode ? Dim(in.priors, 0) : Dim(in.targets, 1);
   const FloatOutput out = context.Output(BoxCoder::kOut, {rows, columns, 4});
   const float offset = attrs.box_normalized ? 0 : 1;
   const Floats priors(in.priors), targets(in.targets);
   const DeltaFactors factors(in.prior_variances, attrs.variance);
   ForEach(context, rows * columns, [=] __device__(int i) {
-    const int row = i / columns, prior = prior_per_row ? row : i % columns;
-    const Box base = priors.BoxAt(prior), factor = factors.Of(prior),
-              target = targets.BoxAt(encode ? row : i);
+    const int row = i / columns;
+    const int prior = prior_per_row ? row : i % columns;
+    const Box base = priors.BoxAt(prior);
+    const Box factor = factors.Of(prior);
+    const Box target = targets.BoxAt(encode ? row : i);
     out.SetBox(i, encode ? Encode(base, factor, target, offset) : Decode(base, factor, target, offset));
   });
 }
@@ -45,7 +48,10 @@ void Run(const BoxDecoderAndAssign::Attrs& attrs, const BoxDecoderAndAssign::Inp
     float best_score = -1;
     int best = -1;
     for (int i = row * classes + 1; i < (row + 1) * classes; ++i) {
-      if (scores[i] > best_score) best_score = scores[i], best = i;
+      if (scores[i] > best_score) {
+        best_score = scores[i];
+        best = i;
+      }
     }
     const Box prior = priors.BoxAt(row);
     assigned.SetBox(row, best < 0 ? prior : Decode(prior, variance.BoxAt(0), deltas.BoxAt(best), 1, cap));

@@ -23,7 +23,7 @@ class Context {
   cudaStream_t stream() const { return stream_; }
   int output_count() const { return outputs_.count(); }
 
-  // Null only for an empty output, or an optional one that the node leaves out.
+  // Allocates an output. Null only for an empty one, or an optional one that the node leaves out.
   template <class T>
   T* Output(int index, const Shape& shape) {
     return static_cast<T*>(Allocate(index, shape));
@@ -32,7 +32,7 @@ class Context {
     return {Allocate(index, shape), spec_.OutputType(index, leading_type_) == DType::kFloat16};
   }
 
-  // Valid for the work that this run queues.
+  // Device memory that is valid for the work that this run queues.
   template <class T>
   T* Scratch(int64_t count) {
     return static_cast<T*>(scratch_.Take(count * sizeof(T)));
@@ -48,7 +48,7 @@ class Context {
 
   // Waits for the stream if there is a fault flag to look at.
   void ReportFaults();
-  // Waits for the stream, and reports faults too.
+  // Copies values to the host. It waits for the stream, and reports faults too.
   std::vector<int32_t> Read(const int32_t* values, int count);
 
  private:

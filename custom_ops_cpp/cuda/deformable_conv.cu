@@ -46,18 +46,21 @@ struct Convolution {
   __host__ __device__ int group_filters() const { return filters / groups; }
 
   __device__ Corners Locate(int image, int offset_group, int tap, int position) const {
-    const int map = (image * offset_groups + offset_group) * taps() + tap,
-              at = 2 * map * positions() + position;
+    const int map = (image * offset_groups + offset_group) * taps() + tap;
+    const int at = 2 * map * positions() + position;
     Between down, across;
     if (!LocateDeformed(y.PositionOf(position / x.out, tap / x.kernel) + offset[at], y.in, down) ||
         !LocateDeformed(x.PositionOf(position % x.out, tap % x.kernel) + offset[at + positions()], x.in,
-                        across))
+                        across)) {
       return {};
+    }
     const auto cell = [&](int row, int column) {
       return row >= 0 && row < y.in && column >= 0 && column < x.in ? row * x.in + column : -1;
     };
     const float factor = mask.given() ? mask[map * positions() + position] : 1;
-    const float upper = (1 - down.fraction) * factor, lower = down.fraction * factor, right = across.fraction;
+    const float upper = (1 - down.fraction) * factor;
+    const float lower = down.fraction * factor;
+    const float right = across.fraction;
     return {{cell(down.low, across.low), cell(down.low, across.high), cell(down.high, across.low),
              cell(down.high, across.high)},
             {upper * (1 - right), upper * right, lower * (1 - right), lower * right}};
@@ -66,16 +69,18 @@ struct Convolution {
   __device__ float Sample(int image, int channel, const Corners& corners) const {
     const int first = (image * channels + channel) * y.in * x.in;
     float sum = 0;
-    for (int i = 0; i < 4; ++i)
+    for (int i = 0; i < 4; ++i) {
       sum = fmaf(corners.weights[i], corners.cells[i] < 0 ? 0 : input[first + corners.cells[i]], sum);
+    }
     return sum;
   }
 
   // Calls `visit(corners, weights, channel, count)` on runs of a group's channels that share their offsets.
   template <class Visit>
   __device__ void ForEachRun(int group, int image, int position, int longest, const Visit& visit) const {
-    const int per_offset = channels / offset_groups, first = group * group_channels(),
-              last = first + group_channels();
+    const int per_offset = channels / offset_groups;
+    const int first = group * group_channels();
+    const int last = first + group_channels();
     for (int begin = first, end; begin < last; begin = end) {
       end = Min(last, (begin / per_offset + 1) * per_offset);
       for (int tap = 0; tap < taps(); ++tap) {
@@ -97,30 +102,34 @@ struct Convolution {
 __global__ void __launch_bounds__(kThreads)
     ConvolveTiles(Convolution conv, int position_tiles, int filter_tiles) {
   Panels& panels = Shared<Panels>();
-  const int total = conv.images * conv.positions(), first_position = Block() % position_tiles * kPositions;
-  const int group = Block() / position_tiles / filter_tiles,
-            within = Block() / position_tiles % filter_tiles * kFilters;
-  const int first_filter = group * conv.group_filters() + within,
-            filters = Min(kFilters, conv.group_filters() - within);
-  const int sampled = Min(first_position + Thread() % kPositions, total - 1),
-            image = sampled / conv.positions();
+  const int total = conv.images * conv.positions();
+  const int first_position = Block() % position_tiles * kPositions;
+  const int group = Block() / position_tiles / filter_tiles;
+  const int within = Block() / position_tiles % filter_tiles * kFilters;
+  const int first_filter = group * conv.group_filters() + within;
+  const int filters = Min(kFilters, conv.group_filters() - within);
+  const int sampled = Min(first_position + Thread() % kPositions, total - 1);
+  const int image = sampled / conv.positions();
   const int patch_position = Thread() % (kPositions / kPatchPositions) * kPatchPositions;
   const int patch_filter = Thread() / (kPositions / kPatchPositions) * kPatchFilters;
 
   float sums[kPatchFilters][kPatchPositions] = {};
   conv.ForEachRun(group, image, sampled % conv.positions(), kDepth,
                   [&](const Corners& corners, const float* weights, int channel, int depth) {
-                    for (int k = Thread() / kPositions; k < depth; k += kThreads / kPositions)
+                    for (int k = Thread() / kPositions; k < depth; k += kThreads / kPositions) {
                       panels.samples[k][Thread() % kPositions] = conv.Sample(image, channel + k, corners);
+                    }
                     for (int k = Thread() / kFilters, f = Thread() % kFilters; k < depth;
-                         k += kThreads / kFilters)
+                         k += kThreads / kFilters) {
                       panels.weights[k][f] = f < filters ? weights[k * conv.filters + first_filter + f] : 0;
+                    }
                     __syncthreads();
                     for (int k = 0; k < (patch_filter < filters ? depth : 0); ++k) {
                       for (int f = 0; f < kPatchFilters; ++f) {
-                        for (int p = 0; p < kPatchPositions; ++p)
+                        for (int p = 0; p < kPatchPositions; ++p) {
                           sums[f][p] = fmaf(panels.weights[k][patch_filter + f],
                                             panels.samples[k][patch_position + p], sums[f][p]);
+                        }
                       }
                     }
                     __syncthreads();
@@ -131,9 +140,10 @@ __global__ void __launch_bounds__(kThreads)
     const int position = first_position + patch_position + p;
 #pragma unroll
     for (int f = 0; f < kPatchFilters; ++f) {
-      if (position < total && patch_filter + f < filters)
+      if (position < total && patch_filter + f < filters) {
         conv.Write(position / conv.positions(), first_filter + patch_filter + f, position % conv.positions(),
                    sums[f][p]);
+      }
     }
   }
 }
@@ -153,7 +163,9 @@ void ConvolveSingly(Context& context, const Convolution& conv) {
 }
 
 const float* FiltersLast(Context& context, const Tensor& weight) {
-  const int filters = Dim(weight, 0), depth = Dim(weight, 1), taps = Dim(weight, 2) * Dim(weight, 3);
+  const int filters = Dim(weight, 0);
+  const int depth = Dim(weight, 1);
+  const int taps = Dim(weight, 2) * Dim(weight, 3);
   const Floats from(weight);
   float* to = context.Scratch<float>(weight.size());
   ForEach(context, weight.size(), [=] __device__(int i) {

@@ -10,7 +10,7 @@ namespace {
 constexpr int kPlanesEach = 8;
 
 // The input as [planes, z, y, x, depth]. An axis that it lacks has one cell and one tap.
-struct Resizing {
+struct ResizeGeometry {
   int planes, depth;
   ResizeAxis z, y, x;
 
@@ -42,18 +42,22 @@ struct AxisTaps {
 };
 
 template <int kTaps>
-void Resize(Context& context, const Resizing& sizes, Floats input, FloatOutput out) {
+void Resize(Context& context, const ResizeGeometry& sizes, Floats input, FloatOutput out) {
   const int plane_in = sizes.PlaneIn(), plane_out = sizes.PlaneOut();
   ForEach(context, CeilDiv(sizes.planes, kPlanesEach) * plane_out, [=] __device__(int i) {
-    const int position = i % plane_out, pixel = position / sizes.depth, line = pixel / sizes.x.out;
+    const int position = i % plane_out;
+    const int pixel = position / sizes.depth;
+    const int line = pixel / sizes.x.out;
     const AxisTaps<kTaps> x(sizes.x, pixel % sizes.x.out, sizes.depth);
     const AxisTaps<kTaps> y(sizes.y, line % sizes.y.out, sizes.depth * sizes.x.in);
     const AxisTaps<kTaps> z(sizes.z, line / sizes.y.out, sizes.depth * sizes.x.in * sizes.y.in);
     const auto in_row = [&](int first) { return x.Blend(first, [&](int at) { return input[at]; }); };
     const auto in_slice = [&](int first) { return y.Blend(first, in_row); };
-    const int first = i / plane_out * kPlanesEach, end = first + Min(kPlanesEach, sizes.planes - first);
-    for (int plane = first; plane < end; ++plane)
+    const int first = i / plane_out * kPlanesEach;
+    const int end = first + Min(kPlanesEach, sizes.planes - first);
+    for (int plane = first; plane < end; ++plane) {
       out.Set(plane * plane_out + position, z.Blend(plane * plane_in + position % sizes.depth, in_slice));
+    }
   });
 }
 
@@ -71,11 +75,14 @@ void Run(const Interpolate::Attrs& attrs, const Interpolate::Inputs& in, Context
     return Check(cudaMemcpyAsync(out.data, in.x.data, in.x.size() * SizeOf(in.x.dtype),
                                  cudaMemcpyDeviceToDevice, context.stream()));
   }
-  plan.axes.insert(plan.axes.begin(), 3 - plan.axes.size(), {1, 1, 1, 0, false, false});
-  const Resizing resizing{static_cast<int>(plan.planes), static_cast<int>(plan.depth), plan.axes[0],
-                          plan.axes[1], plan.axes[2]};
-  const int taps = resizing.x.taps;
-  (taps == 1 ? Resize<1> : taps == 2 ? Resize<2> : Resize<4>)(context, resizing, Floats(in.x), out);
+  const ResizeAxis one_cell{/*in=*/1, /*out=*/1, /*taps=*/1, /*step=*/0, false, false};
+  plan.axes.insert(plan.axes.begin(), 3 - plan.axes.size(), one_cell);
+  const ResizeGeometry geometry{static_cast<int>(plan.planes), static_cast<int>(plan.depth), plan.axes[0],
+                                plan.axes[1], plan.axes[2]};
+  const int taps = geometry.x.taps;
+  if (taps == 1) return Resize<1>(context, geometry, Floats(in.x), out);
+  if (taps == 2) return Resize<2>(context, geometry, Floats(in.x), out);
+  Resize<4>(context, geometry, Floats(in.x), out);
 }
 
 }  // namespace detops::cuda

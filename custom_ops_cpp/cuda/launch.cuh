@@ -30,11 +30,12 @@ __device__ T& Shared() {
   return *reinterpret_cast<T*>(shared_memory);
 }
 
-// Every lane must call this, and gets the result.
+// Combines the values of a warp. Every lane must call this, and gets the result.
 template <class T, class Combine>
 __device__ T ReduceWarp(T value, Combine combine) {
-  for (int step = kWarp / 2; step > 0; step /= 2)
+  for (int step = kWarp / 2; step > 0; step /= 2) {
     value = combine(value, __shfl_xor_sync(kAllLanes, value, step));
+  }
   return value;
 }
 

@@ -52,11 +52,11 @@ Lists Sorted(Context& context, const Lists& lists, int64_t keep = INT32_MAX);
 int BlocksPerList(const Layout& layout, int items);
 
 // A block's list, and its stretch of `items` at a time.
-struct Share {
+struct ListSlice {
   int list;
   int64_t first, step;
 
-  __device__ Share(int blocks_per_list, int items)
+  __device__ ListSlice(int blocks_per_list, int items)
       : list(Block() / blocks_per_list),
         first(int64_t{Block() % blocks_per_list} * items),
         step(int64_t{blocks_per_list} * items) {}
@@ -64,10 +64,11 @@ struct Share {
 
 template <int kLanes, class Body>
 __global__ void ForEachItemKernel(Lists lists, int blocks_per_list, Body body) {
-  const Share share(blocks_per_list, kThreads / kLanes);
-  const int size = lists.size(share.list);
-  for (int64_t i = share.first + Thread() / kLanes; i < size; i += share.step)
-    body(share.list, static_cast<int>(i));
+  const ListSlice slice(blocks_per_list, kThreads / kLanes);
+  const int size = lists.size(slice.list);
+  for (int64_t i = slice.first + Thread() / kLanes; i < size; i += slice.step) {
+    body(slice.list, static_cast<int>(i));
+  }
 }
 
 // Calls `body(list, position)` for each item, in one thread or, with kWarp, in all lanes of a warp.
@@ -81,10 +82,10 @@ void ForEachItem(Context& context, const Lists& lists, const Body& body) {
 template <class KeyOf>
 __global__ void CollectKernel(Lists from, int blocks_per_list, int merged, Lists to, int32_t* sizes,
                               KeyOf key_of) {
-  const Share share(blocks_per_list, kThreads);
-  const int size = from.size(share.list), target = share.list / merged;
-  for (int64_t i = share.first + Thread(); i - Lane() < size; i += share.step) {
-    const uint64_t key = i < size ? key_of(share.list, static_cast<int>(i)) : kNoKey;
+  const ListSlice slice(blocks_per_list, kThreads);
+  const int size = from.size(slice.list), target = slice.list / merged;
+  for (int64_t i = slice.first + Thread(); i - Lane() < size; i += slice.step) {
+    const uint64_t key = i < size ? key_of(slice.list, static_cast<int>(i)) : kNoKey;
     const unsigned found = __ballot_sync(kAllLanes, key != kNoKey);
     if (!found) continue;
     const int first = __shfl_sync(kAllLanes, Lane() == 0 ? atomicAdd(sizes + target, __popc(found)) : 0, 0);

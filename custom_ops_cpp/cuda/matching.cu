@@ -15,7 +15,8 @@ struct Matches {
 // A warp for each image. Each free row bids with its best free column, and the best bid wins. `choices` has
 // each row's columns, best first, and `cursors` how many of them are gone.
 __global__ void MatchGreedily(Rows rows, Lists choices, int32_t* cursors, Matches matches) {
-  const int first_row = rows.begin(Block()), end_row = first_row + rows.size(Block());
+  const int first_row = rows.begin(Block());
+  const int end_row = first_row + rows.size(Block());
   const int first = Block() * matches.columns;
   while (true) {
     uint64_t bid = kNoKey;
@@ -26,7 +27,10 @@ __global__ void MatchGreedily(Rows rows, Lists choices, int32_t* cursors, Matche
       int cursor = cursors[row];
       while (cursor < size && matches.rows[first + IndexOf(keys[cursor])] >= 0) ++cursor;
       cursors[row] = cursor;
-      if (cursor < size && keys[cursor] < bid) bid = keys[cursor], bidder = row;
+      if (cursor < size && keys[cursor] < bid) {
+        bid = keys[cursor];
+        bidder = row;
+      }
     }
     const uint64_t best = ReduceWarp(bid, [](uint64_t a, uint64_t b) { return Min(a, b); });
     if (best == kNoKey) return;
@@ -51,8 +55,10 @@ void Run(const BipartiteMatch::Attrs& attrs, const BipartiteMatch::Inputs& in, C
                         context.Output(BipartiteMatch::kMatchSimilarity, shape)};
   context.ReportFaults();
   if (columns == 0) return;
-  ForEach(context, rows.images * columns,
-          [=] __device__(int i) { matches.rows[i] = -1, matches.similarities.Set(i, 0); });
+  ForEach(context, rows.images * columns, [=] __device__(int i) {
+    matches.rows[i] = -1;
+    matches.similarities.Set(i, 0);
+  });
 
   const Floats similarity(in.similarity);
   const Layout layout = Layout::Even(rows.total, columns);
@@ -67,20 +73,29 @@ void Run(const BipartiteMatch::Attrs& attrs, const BipartiteMatch::Inputs& in, C
   const float least = Max(attrs.dist_threshold, kLeastSimilarity);
   ForEach(context, rows.images * columns, [=] __device__(int i) {
     if (matches.rows[i] >= 0) return;
-    const int image = i / columns, first = rows.begin(image) * columns + i % columns;
+    const int image = i / columns;
+    const int first = rows.begin(image) * columns + i % columns;
     float best = 0;
     int best_row = 0;
     for (int row = 0; row < rows.size(image); ++row) {
       const float value = similarity[first + row * columns];
-      if (value > best) best = value, best_row = row;
+      if (value > best) {
+        best = value;
+        best_row = row;
+      }
     }
-    if (best >= least) matches.rows[i] = best_row, matches.similarities.Set(i, best);
+    if (best >= least) {
+      matches.rows[i] = best_row;
+      matches.similarities.Set(i, best);
+    }
   });
 }
 
 void Run(const MineHardExamples::Attrs& attrs, const MineHardExamples::Inputs& in, Context& context) {
   using Op = MineHardExamples;
-  const int images = Dim(in.cls_loss, 0), columns = Dim(in.cls_loss, 1), sample_size = attrs.sample_size;
+  const int images = Dim(in.cls_loss, 0);
+  const int columns = Dim(in.cls_loss, 1);
+  const int sample_size = attrs.sample_size;
   const bool all_compete = attrs.mining_type == Op::MiningType::kHardExample;
   const float threshold = attrs.neg_dist_threshold, ratio = attrs.neg_pos_ratio;
   const Floats cls_loss(in.cls_loss), loc_loss(in.loc_loss), similarity(in.match_similarity);
@@ -102,7 +117,8 @@ void Run(const MineHardExamples::Attrs& attrs, const MineHardExamples::Inputs& i
   const Lists picked =
       Collect(context, hardest, layout.Trimmed(hardest.layout.longest), [=] __device__(int image, int i) {
         if (!all_compete && i >= NegativesWanted(positives[image], ratio)) return uint64_t{kNoKey};
-        const int column = IndexOf(hardest[image][i]), at = image * columns + column;
+        const int column = IndexOf(hardest[image][i]);
+        const int at = image * columns + column;
         matches[at] = static_cast<int32_t>(given[at]);
         return given[at] == -1 ? static_cast<uint64_t>(column) : kNoKey;
       });

@@ -33,7 +33,7 @@ struct Sources {
   DeltaFactors factors = {};
   float offset = 0;
 
-  // For a polygon, its bounds.
+  // The box, decoded if need be, or a polygon's bounds.
   __device__ Box BoxAt(int source) const {
     if (coordinates > 4) {
       float points[kMaxPolygonCoordinates];
@@ -51,33 +51,35 @@ struct Sources {
   }
 };
 
-struct Picking {
+struct SelectionRules {
   uint32_t last_rank;
   int nms_top_k, keep_top_k, background_label;
   bool padded;
 
   template <class Attrs>
-  static Picking Of(const Attrs& attrs) {
+  static SelectionRules Of(const Attrs& attrs) {
     const auto limit = [](int k) { return k < 0 ? INT32_MAX : k; };
     return {LastRankAbove(attrs.score_threshold), limit(attrs.nms_top_k), limit(attrs.keep_top_k),
             attrs.background_label, attrs.padded};
   }
 };
 
-// A key's index is its source.
-Contenders BestOfEachClass(Context& context, const ScoreTable& table, const Sources& sources,
-                           const Picking& picking) {
+// The best candidates of each class, sorted. A key's index is its source.
+CandidateBoxes BestOfEachClass(Context& context, const ScoreTable& table, const Sources& sources,
+                               const SelectionRules& rules) {
   const Layout layout = Layout::Of(table.rows, table.classes);
   const Lists candidates = Collect(context, {layout}, layout, [=] __device__(int list, int box) {
-    const int label = list % table.classes, source = table.Source(list / table.classes, label, box);
+    const int label = list % table.classes;
+    const int source = table.Source(list / table.classes, label, box);
     const float score = table.scores[table.box_per_class ? source : list * table.rows.most + box];
-    return label == picking.background_label ? kNoKey : KeyUpTo(picking.last_rank, score, source);
+    return label == rules.background_label ? kNoKey : KeyUpTo(rules.last_rank, score, source);
   });
-  return WithBoxes(context, Sorted(context, candidates, picking.nms_top_k),
+  return WithBoxes(context, Sorted(context, candidates, rules.nms_top_k),
                    [=] __device__(int, uint64_t& key) { return sources.BoxAt(IndexOf(key)); });
 }
 
-// A key's index becomes label * boxes + box, so that a tie goes to the lower class.
+// Joins the classes, and keeps the best. A key's index becomes label * boxes + box, so that a tie goes to the
+// lower class.
 Lists BestOfEachImage(Context& context, const ScoreTable& table, const Lists& of_class, int keep_top_k) {
   const Layout layout =
       Layout::Of(table.rows, 1, table.classes).Trimmed(int64_t{table.classes} * of_class.layout.longest);
@@ -91,7 +93,8 @@ Lists BestOfEachImage(Context& context, const ScoreTable& table, const Lists& of
   return Sorted(context, found, keep_top_k);
 }
 
-// Each key's index is a position in `best`. By class, and then by score or, with a box per class, by row.
+// The order of the output: by class, and then by score or, with a box per class, by row. Each key's index is
+// a position in `best`.
 Lists OrderByClass(Context& context, const ScoreTable& table, const Lists& best) {
   Lists order = NewLists(context, best.layout.Trimmed(best.layout.longest));
   order.sizes = best.sizes;
@@ -103,27 +106,29 @@ Lists OrderByClass(Context& context, const ScoreTable& table, const Lists& best)
 }
 
 void WriteDetections(Context& context, const ScoreTable& table, const Sources& sources,
-                     const Picking& picking, const Lists& of_class, bool by_class) {
-  const Lists best = BestOfEachImage(context, table, of_class, picking.keep_top_k);
+                     const SelectionRules& rules, const Lists& of_class, bool by_class) {
+  const Lists best = BestOfEachImage(context, table, of_class, rules.keep_top_k);
   const Lists order = by_class ? OrderByClass(context, table, best) : Lists{};
   const int images = table.rows.images, width = 2 + sources.coordinates;
   int32_t* counts = context.Output<int32_t>(2, {images});
   ForEach(context, images, [=] __device__(int image) { counts[image] = best.size(image); });
-  if (picking.padded) CheckedElementCount({int64_t{images} * picking.keep_top_k, width}, "detections");
-  const Rows rows =
-      picking.padded ? Rows::Even(images, picking.keep_top_k) : PackedRows(context, counts, images);
+  if (rules.padded) CheckedElementCount({int64_t{images} * rules.keep_top_k, width}, "detections");
+  const Rows rows = rules.padded ? Rows::Even(images, rules.keep_top_k) : PackedRows(context, counts, images);
   const FloatOutput out = context.Output(0, {rows.total, width});
   int32_t* indices = context.Output<int32_t>(1, {rows.total, 1});
   ForEach(context, rows.total, [=] __device__(int row) {
-    const int image = rows.ImageOf(row), i = row - rows.begin(image);
+    const int image = rows.ImageOf(row);
+    const int i = row - rows.begin(image);
     if (i >= best.size(image)) {
       for (int k = 0; k < width; ++k) out.Set(row * width + k, k == 0 ? -1.0f : 0.0f);
       indices[row] = -1;
       return;
     }
     const uint64_t key = best[image][by_class ? IndexOf(order[image][i]) : i];
-    const int boxes = table.rows.size(image), label = IndexOf(key) / boxes;
-    const int source = indices[row] = table.Source(image, label, IndexOf(key) % boxes);
+    const int boxes = table.rows.size(image);
+    const int label = IndexOf(key) / boxes;
+    const int source = table.Source(image, label, IndexOf(key) % boxes);
+    indices[row] = source;
     out.Set(row * width, static_cast<float>(label));
     out.Set(row * width + 1, Candidate{key}.score());
     sources.Write(source, out, row * width + 2);
@@ -132,13 +137,14 @@ void WriteDetections(Context& context, const ScoreTable& table, const Sources& s
 
 template <class Attrs>
 void DetectGreedily(const Attrs& attrs, const ScoreTable& table, const Sources& sources, Context& context) {
-  const Picking picking = Picking::Of(attrs);
+  const SelectionRules rules = SelectionRules::Of(attrs);
   // No class can have more than `keep_top_k` among the best of its image.
   GreedyRule rule{
-      {attrs.nms_threshold, attrs.normalized ? 0.0f : 1.0f, false}, attrs.nms_eta, picking.keep_top_k};
+      {attrs.nms_threshold, attrs.normalized ? 0.0f : 1.0f, false}, attrs.nms_eta, rules.keep_top_k};
   if (sources.coordinates > 4) rule.polygons = {sources.values, sources.coordinates};
-  const Contenders kept = SuppressGreedily(context, BestOfEachClass(context, table, sources, picking), rule);
-  WriteDetections(context, table, sources, picking, kept.lists, true);
+  const CandidateBoxes kept =
+      SuppressGreedily(context, BestOfEachClass(context, table, sources, rules), rule);
+  WriteDetections(context, table, sources, rules, kept.lists, true);
 }
 
 }  // namespace
@@ -164,12 +170,12 @@ void Run(const DecodeNms::Attrs& attrs, const DecodeNms::Inputs& in, Context& co
 void Run(const MatrixNms::Attrs& attrs, const MatrixNms::Inputs& in, Context& context) {
   const ScoreTable table = SharedBoxTable(in.scores);
   const Sources sources{Floats(in.boxes)};
-  const Picking picking = Picking::Of(attrs);
-  const Contenders contenders = BestOfEachClass(context, table, sources, picking);
+  const SelectionRules rules = SelectionRules::Of(attrs);
+  const CandidateBoxes candidates = BestOfEachClass(context, table, sources, rules);
   DecayScores(
-      context, contenders,
+      context, candidates,
       {attrs.normalized ? 0.0f : 1.0f, attrs.gaussian_sigma, attrs.use_gaussian, attrs.post_threshold});
-  WriteDetections(context, table, sources, picking, contenders.lists, false);
+  WriteDetections(context, table, sources, rules, candidates.lists, false);
 }
 
 }  // namespace detops::cuda

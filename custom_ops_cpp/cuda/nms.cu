@@ -9,10 +9,12 @@ namespace detops::cuda {
 void Run(const Nms::Attrs& attrs, const Nms::Inputs& in, Context& context) {
   const Floats boxes(in.boxes);
   const int count = Dim(in.boxes, 0);
-  const Contenders all{NewLists(context, Layout::Even(1, count)), context.Scratch<AlignedBox>(count)};
-  ForEach(context, count,
-          [=] __device__(int row) { all.lists.keys[row] = row, all.boxes[row].box = boxes.BoxAt(row); });
-  const Lists kept = SuppressGreedily(context, all, {{attrs.iou_threshold, 0, true}}).lists;
+  const CandidateBoxes all{NewLists(context, Layout::Even(1, count)), context.Scratch<AlignedBox>(count)};
+  ForEach(context, count, [=] __device__(int row) {
+    all.lists.keys[row] = row;
+    all.boxes[row].box = boxes.BoxAt(row);
+  });
+  const Lists kept = SuppressGreedily(context, all, {OverlapRule::Plain(attrs.iou_threshold)}).lists;
   const int total = context.Read(kept.sizes, 1)[0];
   int64_t* keep = context.Output<int64_t>(Nms::kKeep, {total});
   ForEach(context, total, [=] __device__(int i) { keep[i] = IndexOf(kept.keys[i]); });
@@ -31,20 +33,23 @@ void Run(const NonMaxSuppression::Attrs& attrs, const NonMaxSuppression::Inputs&
   const Floats boxes(in.boxes), scores(in.scores);
   const bool centred = attrs.center_point_box;
   const Layout layout = Layout::Even(limit > 0 ? in.scores.dim(0) * classes : 0, count);
-  const Lists candidates = Collect(context, {layout}, layout, [=] __device__(int list, int box) {
+  const Lists keys = Collect(context, {layout}, layout, [=] __device__(int list, int box) {
     return KeyUpTo(last_rank, scores[list * count + box], box);
   });
-  const Contenders contenders =
-      WithBoxes(context, Sorted(context, candidates), [=] __device__(int list, uint64_t& key) {
+  const CandidateBoxes candidates =
+      WithBoxes(context, Sorted(context, keys), [=] __device__(int list, uint64_t& key) {
         return OrderedCorners(boxes.BoxAt(list / classes * count + IndexOf(key)), centred);
       });
-  const Lists kept = SuppressGreedily(context, contenders, {{threshold, 0, true}, 1, limit}).lists;
+  const Lists kept =
+      SuppressGreedily(context, candidates, {OverlapRule::Plain(threshold), /*eta=*/1, limit}).lists;
 
   const Rows rows = PackedRows(context, kept.sizes, layout.count());
   int64_t* out = context.Output<int64_t>(NonMaxSuppression::kSelectedIndices, {rows.total, 3});
   ForEachItem(context, kept, [=] __device__(int list, int i) {
     int64_t* row = out + 3 * (rows.begin(list) + i);
-    row[0] = list / classes, row[1] = list % classes, row[2] = IndexOf(kept[list][i]);
+    row[0] = list / classes;
+    row[1] = list % classes;
+    row[2] = IndexOf(kept[list][i]);
   });
 }
 

@@ -34,8 +34,9 @@ struct BinGrid {
                               const Visit& visit) const {
     const int first = (image * channels + channel) * height * width;
     for (int y = down.begin; y < down.end; ++y) {
-      for (int cell = y * width + across.begin; cell < y * width + across.end; ++cell)
+      for (int cell = y * width + across.begin; cell < y * width + across.end; ++cell) {
         visit(x[first + cell], cell);
+      }
     }
   }
 };
@@ -48,8 +49,10 @@ void Run(const RoiPool::Attrs& attrs, const RoiPool::Inputs& in, Context& contex
   const FloatOutput out = context.Output(RoiPool::kOut, shape);
   int64_t* argmax = context.Output<int64_t>(RoiPool::kArgmax, shape);
   ForEach(context, CheckedElementCount(shape, "out"), [=] __device__(int i) {
-    const int line = i / grid.bins_x, map = line / grid.bins_y, row = map / grid.channels,
-              image = grid.images.Of(row);
+    const int line = i / grid.bins_x;
+    const int map = line / grid.bins_y;
+    const int row = map / grid.channels;
+    const int image = grid.images.Of(row);
     const Box box = grid.boxes.BoxAt(row);
     const CellRange y = RoiPoolBin(box.y1, box.y2, grid.scale, grid.bins_y, line % grid.bins_y, grid.height);
     const CellRange x = RoiPoolBin(box.x1, box.x2, grid.scale, grid.bins_x, i % grid.bins_x, grid.width);
@@ -58,7 +61,10 @@ void Run(const RoiPool::Attrs& attrs, const RoiPool::Inputs& in, Context& contex
     if (image >= 0 && y.size() > 0 && x.size() > 0) {
       largest = -FLT_MAX;
       grid.ForEachCell(image, map % grid.channels, y, x, [&](float value, int cell) {
-        if (value > largest) largest = value, place = cell;
+        if (value > largest) {
+          largest = value;
+          place = cell;
+        }
       });
     }
     out.Set(i, largest);
@@ -71,7 +77,8 @@ void Run(const PsroiPool::Attrs& attrs, const PsroiPool::Inputs& in, Context& co
   const Shape shape{in.boxes.dim(0), attrs.output_channels, grid.bins_y, grid.bins_x};
   const FloatOutput out = context.Output(PsroiPool::kOut, shape);
   ForEach(context, CheckedElementCount(shape, "out"), [=] __device__(int i) {
-    const int row = i / grid.channels, image = grid.images.Of(row);
+    const int row = i / grid.channels;
+    const int image = grid.images.Of(row);
     const Box box = grid.boxes.BoxAt(row);
     const CellRange y =
         PsroiPoolBin(box.y1, box.y2, grid.scale, grid.bins_y, i / grid.bins_x % grid.bins_y, grid.height);

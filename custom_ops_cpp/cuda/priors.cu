@@ -6,7 +6,7 @@
 namespace detops::cuda {
 namespace {
 
-void Lay(const PriorLayout& layout, Context& context) {
+void WritePriors(const PriorLayout& layout, Context& context) {
   const FloatOutput boxes = context.Output(0, layout.OutputShape());
   const FloatOutput variances = context.Output(1, layout.OutputShape());
   const PriorShape* shapes = Upload(context, layout.shapes);
@@ -23,15 +23,15 @@ void Lay(const PriorLayout& layout, Context& context) {
 }  // namespace
 
 void Run(const AnchorGenerator::Attrs& attrs, const AnchorGenerator::Inputs& in, Context& context) {
-  Lay(LayoutOf(attrs, in), context);
+  WritePriors(LayoutOf(attrs, in), context);
 }
 
 void Run(const PriorBox::Attrs& attrs, const PriorBox::Inputs& in, Context& context) {
-  Lay(LayoutOf(attrs, in), context);
+  WritePriors(LayoutOf(attrs, in), context);
 }
 
 void Run(const DensityPriorBox::Attrs& attrs, const DensityPriorBox::Inputs& in, Context& context) {
-  Lay(LayoutOf(attrs, in), context);
+  WritePriors(LayoutOf(attrs, in), context);
 }
 
 }  // namespace detops::cuda

@@ -5,11 +5,12 @@
 namespace detops::cuda {
 namespace {
 
-// Decoded and clipped. Those that are too small have kNoKey.
-Contenders BestAnchors(const GenerateProposals::Attrs& attrs, const GenerateProposals::Inputs& in,
-                       Context& context) {
-  const int per_cell = Dim(in.scores, 1), plane = Dim(in.scores, 2) * Dim(in.scores, 3),
-            count = per_cell * plane;
+// The best anchors of each image, decoded and clipped. Those that are too small have kNoKey.
+CandidateBoxes BestAnchors(const GenerateProposals::Attrs& attrs, const GenerateProposals::Inputs& in,
+                           Context& context) {
+  const int per_cell = Dim(in.scores, 1);
+  const int plane = Dim(in.scores, 2) * Dim(in.scores, 3);
+  const int count = per_cell * plane;
   const Floats scores(in.scores), deltas(in.deltas), anchors(in.anchors), info(in.image_info);
   const Layout layout = Layout::Even(in.scores.dim(0), count);
   const Lists candidates = Collect(context, {layout}, layout, [=] __device__(int image, int i) {
@@ -43,7 +44,7 @@ void Run(const GenerateProposals::Attrs& attrs, const GenerateProposals::Inputs&
                         attrs.eta,
                         suppresses && attrs.post_nms_top_n > 0 ? attrs.post_nms_top_n : INT32_MAX,
                         suppresses};
-  const Contenders kept = SuppressGreedily(context, BestAnchors(attrs, in, context), rule);
+  const CandidateBoxes kept = SuppressGreedily(context, BestAnchors(attrs, in, context), rule);
 
   int32_t* counts = context.Output<int32_t>(GenerateProposals::kCounts, {images});
   ForEach(context, images, [=] __device__(int image) { counts[image] = Max(kept.lists.size(image), 1); });
@@ -52,7 +53,8 @@ void Run(const GenerateProposals::Attrs& attrs, const GenerateProposals::Inputs&
   const FloatOutput boxes = context.Output(GenerateProposals::kBoxes, {rows.total, 4});
   const FloatOutput scores = context.Output(GenerateProposals::kScores, {rows.total, 1});
   ForEach(context, rows.total, [=] __device__(int row) {
-    const int image = rows.ImageOf(row), i = row - rows.begin(image);
+    const int image = rows.ImageOf(row);
+    const int i = row - rows.begin(image);
     const bool real = i < kept.lists.size(image);
     boxes.SetBox(row, real ? kept.BoxesOf(image)[i].box : Box{});
     scores.Set(row, real ? Candidate{kept.lists[image][i]}.score() : 0);

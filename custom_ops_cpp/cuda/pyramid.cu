@@ -8,18 +8,18 @@ namespace detops::cuda {
 namespace {
 
 // The rows of all levels together, last to first, since here the later one wins a tie.
-struct Entrants {
+struct JoinedLevels {
   Lists list;
   AlignedBox* boxes;
   int32_t* images;
 };
 
-Entrants JoinLevels(const CollectFpnProposals::Inputs& in, Context& context) {
+JoinedLevels JoinLevels(const CollectFpnProposals::Inputs& in, Context& context) {
   int64_t total = 0;
   for (const Tensor& boxes : in.boxes) total += boxes.dim(0);
   CheckedElementCount({total, 4}, "all levels of boxes together");
-  const Entrants all{NewLists(context, Layout::Even(1, total)), context.Scratch<AlignedBox>(total),
-                     context.Scratch<int32_t>(total)};
+  const JoinedLevels all{NewLists(context, Layout::Even(1, total)), context.Scratch<AlignedBox>(total),
+                         context.Scratch<int32_t>(total)};
   int end = 0;
   for (size_t level = in.boxes.size(); level-- > 0;) {
     const Rows rows = RowsOf(context, in.boxes[level], in.counts[level]);
@@ -74,7 +74,7 @@ void Run(const DistributeFpnProposals::Attrs& attrs, const DistributeFpnProposal
 
 void Run(const CollectFpnProposals::Attrs& attrs, const CollectFpnProposals::Inputs& in, Context& context) {
   const int images = static_cast<int>(in.counts[0].size()), wanted = attrs.post_nms_top_n;
-  const Entrants all = JoinLevels(in, context);
+  const JoinedLevels all = JoinLevels(in, context);
   const Lists best = Sorted(context, all.list, attrs.per_image ? INT32_MAX : wanted);
 
   const Lists by_image = NewLists(context, Layout::Even(1, best.layout.longest));
@@ -92,7 +92,8 @@ void Run(const CollectFpnProposals::Attrs& attrs, const CollectFpnProposals::Inp
   const Rows rows = PackedRows(context, counts, images);
   const FloatOutput out = context.Output(CollectFpnProposals::kBoxes, {rows.total, 4});
   ForEach(context, rows.total, [=] __device__(int row) {
-    const int image = rows.ImageOf(row), position = IndexOf(order[firsts[image] + row - rows.begin(image)]);
+    const int image = rows.ImageOf(row);
+    const int position = IndexOf(order[firsts[image] + row - rows.begin(image)]);
     out.SetBox(row, all.boxes[IndexOf(best.keys[position])].box);
   });
 }

@@ -17,7 +17,11 @@ namespace {
 constexpr int kBoxChannels = 32;
 constexpr int kQuad = 4;        // Channels that a thread sums at once.
 constexpr int kTapsAtOnce = 4;  // Read without a branch between them, so that the reads overlap.
-constexpr int kMostBins = 64, kAxisTaps = 256, kRowSums = 1280;
+// What shared memory has room for: bins along a side, taps along a side, and quads of row sums.
+constexpr int kMostBins = 64;
+constexpr int kAxisTaps = 256;
+constexpr int kRowSums = 1280;
+constexpr int kBlocksPerMultiprocessor = 4;  // Bounds the registers that a thread may take.
 
 struct Map {
   Floats values;
@@ -25,7 +29,7 @@ struct Map {
   float scale;
 };
 
-struct Aligning {
+struct AlignJob {
   Floats boxes;
   BoxImages images;
   int box_count, channels, bins_y, bins_x, sampling_ratio;
@@ -57,7 +61,7 @@ struct alignas(16) Quad {
   float values[kQuad];
 };
 
-struct Workbench {
+struct SharedScratch {
   Quad row_sums[kRowSums];  // [quads of channels, bins down, columns]
   AxisTable y, x;
   int left, right, overflows;
@@ -78,7 +82,8 @@ __device__ CellRange SamplesOnMap(const AlignAxis& axis, int bin, int size) {
     for (int high = axis.samples; low < high;) {
       const int middle = (low + high) / 2;
       const float position = axis.PositionOf(bin, middle);
-      if (position == edge ? or_at : (position > edge) == (axis.bin >= 0)) {
+      const bool is_past = position == edge ? or_at : (position > edge) == (axis.bin >= 0);
+      if (is_past) {
         high = middle;
       } else {
         low = middle + 1;
@@ -92,17 +97,22 @@ __device__ CellRange SamplesOnMap(const AlignAxis& axis, int bin, int size) {
   return {first_past(axis.bin >= 0 ? -1 : end, true), first_past(axis.bin >= 0 ? end : -1, false)};
 }
 
-// Returns how many taps the bin has, or -1 if that is more than `room`.
+// Folds the samples of a bin into a weight for each cell. Returns how many taps that makes, or -1 if that is
+// more than `room`.
 __device__ int FoldSamples(const AlignAxis& axis, int bin, int size, Tap* taps, int room) {
   const float share = 1 / static_cast<float>(Max(axis.samples, 1));
   int count = 0;
   const auto add = [&](int cell, float weight) {
     // Samples move one way, so a cell that repeats is among the last two.
     for (int i = Max(count - 2, 0); i < count; ++i) {
-      if (taps[i].cell == cell) return taps[i].weight += weight, true;
+      if (taps[i].cell == cell) {
+        taps[i].weight += weight;
+        return true;
+      }
     }
     if (count == room) return false;
-    return taps[count++] = {cell, weight}, true;
+    taps[count++] = {cell, weight};
+    return true;
   };
   const CellRange samples = SamplesOnMap(axis, bin, size);
   for (int i = 0; i < samples.size(); ++i) {
@@ -114,77 +124,96 @@ __device__ int FoldSamples(const AlignAxis& axis, int bin, int size, Tap* taps, 
   return count;
 }
 
-// False if the box doesn't fit.
-__device__ bool FillTables(Workbench& bench, const Region& region) {
-  if (Thread() == 0) bench.left = INT32_MAX, bench.right = 0, bench.overflows = 0;
-  __syncthreads();
-  const bool across = Thread() >= kMostBins;
-  const int bin = Thread() - (across ? kMostBins : 0), bins = across ? region.bins_x : region.bins_y;
-  if (bin < bins) {
-    AxisTable& table = across ? bench.x : bench.y;
-    const AlignAxis axis = across ? region.x : region.y;
-    Tap* taps = table.taps + bin * (kAxisTaps / bins);
-    const int count = table.counts[bin] =
-        FoldSamples(axis, bin, across ? region.map.width : region.map.height, taps, kAxisTaps / bins);
-    if (count < 0) atomicAdd(&bench.overflows, 1);
-    if (across && count > 0)
-      atomicMin(&bench.left, taps[0].cell), atomicMax(&bench.right, taps[count - 1].cell + 1);
+// Works out the taps of every bin, a thread for each. False if they don't fit the shared memory.
+__device__ bool FillTables(SharedScratch& scratch, const Region& region) {
+  if (Thread() == 0) {
+    scratch.left = INT32_MAX;
+    scratch.right = 0;
+    scratch.overflows = 0;
   }
   __syncthreads();
-  return bench.overflows == 0 && bench.right - bench.left <= kRowSums / region.bins_y;
+  const bool across = Thread() >= kMostBins;
+  const int bin = Thread() - (across ? kMostBins : 0);
+  const int bins = across ? region.bins_x : region.bins_y;
+  if (bin < bins) {
+    AxisTable& table = across ? scratch.x : scratch.y;
+    const AlignAxis axis = across ? region.x : region.y;
+    Tap* taps = table.taps + bin * (kAxisTaps / bins);
+    const int count =
+        FoldSamples(axis, bin, across ? region.map.width : region.map.height, taps, kAxisTaps / bins);
+    table.counts[bin] = count;
+    if (count < 0) atomicAdd(&scratch.overflows, 1);
+    if (across && count > 0) {
+      atomicMin(&scratch.left, taps[0].cell);
+      atomicMax(&scratch.right, taps[count - 1].cell + 1);
+    }
+  }
+  __syncthreads();
+  return scratch.overflows == 0 && scratch.right - scratch.left <= kRowSums / region.bins_y;
 }
 
 template <class T>
-__device__ void SumRows(Workbench& bench, const Region& region, int first_channel, int quads, int columns) {
-  const int width = region.map.width, plane = region.map.height * width, share = kAxisTaps / region.bins_y;
-  const T* map = static_cast<const T*>(region.map.values.data) + region.map_offset + bench.left;
+__device__ void SumRows(SharedScratch& scratch, const Region& region, int first_channel, int quads,
+                        int columns) {
+  const int width = region.map.width;
+  const int plane = region.map.height * width;
+  const int share = kAxisTaps / region.bins_y;
+  const T* map = static_cast<const T*>(region.map.values.data) + region.map_offset + scratch.left;
   const SmallDivisor by_columns(columns), by_bins(region.bins_y);
   for (int i = Thread(); i < quads * region.bins_y * columns; i += kThreads) {
-    const int line = by_columns.Divide(i), quad = by_bins.Divide(line), bin = line - quad * region.bins_y;
+    const int line = by_columns.Divide(i);
+    const int quad = by_bins.Divide(line);
+    const int bin = line - quad * region.bins_y;
     const T* sources[kQuad];
-    for (int c = 0; c < kQuad; ++c)
+    for (int c = 0; c < kQuad; ++c) {
       sources[c] =
           map + (Min(first_channel + quad * kQuad + c, region.channels - 1) * plane + (i - line * columns));
+    }
     Quad sums{};
-    for (int first = 0, count = bench.y.counts[bin]; first < count; first += kTapsAtOnce) {
+    for (int first = 0, count = scratch.y.counts[bin]; first < count; first += kTapsAtOnce) {
 #pragma unroll
       for (int step = 0; step < kTapsAtOnce; ++step) {
         const int t = first + step;
-        const Tap tap = bench.y.taps[bin * share + Min(t, count - 1)];
+        const Tap tap = scratch.y.taps[bin * share + Min(t, count - 1)];
         for (int c = 0; c < kQuad; ++c) {
           const float sum = fmaf(tap.weight, Widen(sources[c][tap.cell * width]), sums.values[c]);
           sums.values[c] = t < count ? sum : sums.values[c];
         }
       }
     }
-    bench.row_sums[i] = sums;
+    scratch.row_sums[i] = sums;
   }
 }
 
-__device__ void SumColumns(const Workbench& bench, const Region& region, int first_channel, int quads,
+__device__ void SumColumns(const SharedScratch& scratch, const Region& region, int first_channel, int quads,
                            int columns, const FloatOutput& out) {
-  const int bins = region.bins_y * region.bins_x, share = kAxisTaps / region.bins_x, left = bench.left;
+  const int bins = region.bins_y * region.bins_x;
+  const int share = kAxisTaps / region.bins_x;
+  const int left = scratch.left;
   const SmallDivisor by_row(region.bins_x), by_grid(bins);
   for (int i = Thread(); i < quads * bins; i += kThreads) {
-    const int line = by_row.Divide(i), bin = i - line * region.bins_x, quad = by_grid.Divide(i);
+    const int line = by_row.Divide(i);
+    const int bin = i - line * region.bins_x;
+    const int quad = by_grid.Divide(i);
     Quad sums{};
-    for (int t = 0, count = bench.x.counts[bin]; t < count; ++t) {
-      const Tap tap = bench.x.taps[bin * share + t];
-      const Quad column = bench.row_sums[line * columns + (tap.cell - left)];
+    for (int t = 0, count = scratch.x.counts[bin]; t < count; ++t) {
+      const Tap tap = scratch.x.taps[bin * share + t];
+      const Quad column = scratch.row_sums[line * columns + (tap.cell - left)];
       for (int c = 0; c < kQuad; ++c) sums.values[c] = fmaf(tap.weight, column.values[c], sums.values[c]);
     }
     for (int c = 0; c < kQuad; ++c) {
       const int channel = first_channel + quad * kQuad + c;
-      if (channel < region.channels)
+      if (channel < region.channels) {
         out.Set(region.out_offset + channel * bins + (i - quad * bins), sums.values[c]);
+      }
     }
   }
 }
 
 __device__ float SampleBin(const Region& region, int channel, int bin_y, int bin_x, bool maximum) {
   const Map& map = region.map;
-  const CellRange down = SamplesOnMap(region.y, bin_y, map.height),
-                  across = SamplesOnMap(region.x, bin_x, map.width);
+  const CellRange down = SamplesOnMap(region.y, bin_y, map.height);
+  const CellRange across = SamplesOnMap(region.x, bin_x, map.width);
   const int first = region.map_offset + channel * map.height * map.width;
   float sum = 0, largest = -INFINITY;
   int found = 0;
@@ -212,12 +241,16 @@ __device__ float SampleBin(const Region& region, int channel, int bin_y, int bin
 }
 
 // Boxes vary fastest, so that blocks which run together find their channels in the cache.
-__device__ Region RegionOf(const Aligning& job) {
-  const int row = Block() % job.box_count, first_channel = Block() / job.box_count * kBoxChannels;
+__device__ Region RegionOf(const AlignJob& job) {
+  const int row = Block() % job.box_count;
+  const int first_channel = Block() / job.box_count * kBoxChannels;
   const Box box = job.boxes.BoxAt(row);
   const int image = job.images.Of(row), level = job.router.LevelOf(box);
   Map map = level == 0 ? job.finest : job.coarser[level - 1];
-  if (image < 0) map.height = map.width = 0;
+  if (image < 0) {
+    map.height = 0;
+    map.width = 0;
+  }
   return {map,
           AlignAxis::Of(box.y1, box.y2, map.scale, job.bins_y, job.sampling_ratio, job.aligned),
           AlignAxis::Of(box.x1, box.x2, map.scale, job.bins_x, job.sampling_ratio, job.aligned),
@@ -228,28 +261,29 @@ __device__ Region RegionOf(const Aligning& job) {
           (row * job.channels + first_channel) * job.bins_y * job.bins_x};
 }
 
-__global__ void __launch_bounds__(kThreads, 4) AlignBoxes(const __grid_constant__ Aligning job) {
-  Workbench& bench = Shared<Workbench>();
+__global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
+    AlignBoxes(const __grid_constant__ AlignJob job) {
+  SharedScratch& scratch = Shared<SharedScratch>();
   const Region region = RegionOf(job);
   const int bins = region.bins_y * region.bins_x;
-  if (job.maximum || Max(region.bins_y, region.bins_x) > kMostBins || !FillTables(bench, region)) {
+  if (job.maximum || Max(region.bins_y, region.bins_x) > kMostBins || !FillTables(scratch, region)) {
     for (int i = Thread(); i < region.channels * bins; i += kThreads) {
       job.out.Set(region.out_offset + i,
                   SampleBin(region, i / bins, i % bins / region.bins_x, i % region.bins_x, job.maximum));
     }
     return;
   }
-  const int columns = Max(bench.right - bench.left, 0),
-            most_quads = kRowSums / (region.bins_y * Max(columns, 1));
+  const int columns = Max(scratch.right - scratch.left, 0);
+  const int most_quads = kRowSums / (region.bins_y * Max(columns, 1));
   for (int channel = 0; channel < region.channels; channel += most_quads * kQuad) {
     const int quads = Min(most_quads, (region.channels - channel + kQuad - 1) / kQuad);
     if (columns > 0 && region.map.values.half) {
-      SumRows<uint16_t>(bench, region, channel, quads, columns);
+      SumRows<uint16_t>(scratch, region, channel, quads, columns);
     } else if (columns > 0) {
-      SumRows<float>(bench, region, channel, quads, columns);
+      SumRows<float>(scratch, region, channel, quads, columns);
     }
     __syncthreads();
-    SumColumns(bench, region, channel, quads, columns, job.out);
+    SumColumns(scratch, region, channel, quads, columns, job.out);
     __syncthreads();
   }
 }
@@ -258,11 +292,12 @@ template <class Attrs, class Inputs>
 void Align(const Attrs& attrs, const Inputs& in, const std::vector<Tensor>& levels,
            const std::vector<float>& scales, const LevelRouter& router, bool maximum, Context& context) {
   std::vector<Map> maps;
-  for (size_t i = 0; i < levels.size(); ++i)
+  for (size_t i = 0; i < levels.size(); ++i) {
     maps.push_back({Floats(levels[i]), Dim(levels[i], 2), Dim(levels[i], 3), scales[i]});
+  }
   const int box_count = Dim(in.boxes, 0), channels = Dim(levels[0], 1);
   const Map* coarser = Upload(context, std::vector<Map>(maps.begin() + 1, maps.end()));
-  const Aligning job{Floats(in.boxes),
+  const AlignJob job{Floats(in.boxes),
                      ImagesOf(context, in.boxes, in.counts, in.batch_indices, levels[0].dim(0)),
                      box_count,
                      channels,
@@ -275,7 +310,7 @@ void Align(const Attrs& attrs, const Inputs& in, const std::vector<Tensor>& leve
                      coarser,
                      router,
                      context.Output(0, {box_count, channels, attrs.pooled_height, attrs.pooled_width})};
-  Launch(context, AlignBoxes, {box_count * CeilDiv(channels, kBoxChannels), kThreads, sizeof(Workbench)},
+  Launch(context, AlignBoxes, {box_count * CeilDiv(channels, kBoxChannels), kThreads, sizeof(SharedScratch)},
          job);
 }
 

@@ -21,7 +21,11 @@ struct Rows {
     int low = 0;
     for (int high = images; high - low > 1;) {
       const int middle = low + (high - low) / 2;
-      (offsets[middle] <= row ? low : high) = middle;
+      if (offsets[middle] <= row) {
+        low = middle;
+      } else {
+        high = middle;
+      }
     }
     return low;
   }
@@ -45,7 +49,7 @@ struct BoxImages {
   Rows rows;
   Indices batch_indices;
 
-  // -1 for a bad index.
+  // The image of a box, or -1 for a bad index.
   __device__ int Of(int row) const {
     if (!batch_indices.given()) return rows.ImageOf(row);
     const int64_t image = batch_indices[row];
@@ -53,7 +57,8 @@ struct BoxImages {
   }
 };
 
-// Reports faults at once, so that the host need not wait for the pooling itself.
+// Finds the image of each box. It reports faults at once, so that the host need not wait for the pooling
+// itself.
 BoxImages ImagesOf(Context& context, const Tensor& boxes, const Tensor& counts, const Tensor& batch_indices,
                    int64_t images);
 

@@ -24,7 +24,7 @@ class DeviceAllocator {
 
 class ScratchPool {
   // The blocks that one run at a time uses, by size.
-  struct Shelf {
+  struct Arena {
     std::multimap<size_t, void*> idle, taken;
     cudaStream_t stream;  // Of the last run.
     cudaEvent_t done;     // Follows that run's work.
@@ -45,18 +45,18 @@ class ScratchPool {
    private:
     ScratchPool& pool_;
     const cudaStream_t stream_;
-    Shelf* shelf_ = nullptr;
+    Arena* arena_ = nullptr;
   };
 
   explicit ScratchPool(std::unique_ptr<DeviceAllocator> allocator) : allocator_(std::move(allocator)) {}
   ~ScratchPool();
 
  private:
-  Shelf& ShelfFor(cudaStream_t stream, bool capturing);
+  Arena& ArenaFor(cudaStream_t stream, bool capturing);
 
   const std::unique_ptr<DeviceAllocator> allocator_;
   std::mutex mutex_;
-  std::list<Shelf> shelves_;
+  std::list<Arena> arenas_;
 };
 
 }  // namespace detops::cuda

@@ -9,8 +9,9 @@
 namespace detops::cuda {
 
 inline void Check(cudaError_t error) {
-  if (error != cudaSuccess)
+  if (error != cudaSuccess) {
     throw std::runtime_error(std::string("CUDA failed: ") + cudaGetErrorString(error));
+  }
 }
 
 inline bool IsCapturing(cudaStream_t stream) {

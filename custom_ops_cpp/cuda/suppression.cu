@@ -1,7 +1,9 @@
-// Greedy NMS gives each list a block, which takes kChunk candidates at a time: it tests them against the
-// boxes that it has kept, then against each other into a bit mask in shared memory, and one warp resolves
-// that mask. Memory is linear in the candidates, so they need no cap, and a list stops as soon as it has kept
-// enough.
+// Greedy NMS keeps a candidate unless a better one that was kept overlaps it too much. Each decision depends
+// on those before it, but the overlaps do not, so they are what runs in parallel.
+//
+// Each list has a block, which takes kChunk candidates at a time: it tests them against the boxes that it
+// has kept, then against each other into a bit mask in shared memory, and one warp resolves that mask. Memory
+// is linear in the candidates, so they need no cap, and a list stops as soon as it has kept enough.
 //
 // One block is too slow for a long list. That is resolved a window at a time, and in between the whole device
 // strikes out the later candidates that the window's survivors suppress.
@@ -19,10 +21,10 @@ struct Chunk {
   AlignedBox boxes[kChunk];
   uint64_t keys[kChunk];
   unsigned alive[kWords];
-  unsigned rivals[kWords][kChunk];  // For each candidate, the better ones that would suppress it.
+  unsigned suppressors[kWords][kChunk];  // For each candidate, the better ones that would suppress it.
 };
 
-struct BoxJudge {
+struct BoxTest {
   __device__ bool Suppresses(const OverlapRule& rule, const AlignedBox& candidate, const uint64_t&,
                              const AlignedBox& better, const uint64_t&) const {
     const Box a = candidate.box, b = better.box;
@@ -33,11 +35,12 @@ struct BoxJudge {
 
 __device__ __noinline__ float IouOfRows(Polygons polygons, int row_a, int row_b) {
   float a[kMaxPolygonCoordinates], b[kMaxPolygonCoordinates];
-  polygons.Load(row_a, a), polygons.Load(row_b, b);
+  polygons.Load(row_a, a);
+  polygons.Load(row_b, b);
   return PolygonIou(a, b, polygons.coordinates);
 }
 
-struct PolygonJudge {
+struct PolygonTest {
   Polygons polygons;
 
   __device__ bool Suppresses(const OverlapRule& rule, const AlignedBox& candidate, const uint64_t& key,
@@ -53,7 +56,7 @@ __host__ __device__ bool Shrinks(const OverlapRule& overlap, float eta) {
   return next.threshold != overlap.threshold;
 }
 
-__device__ bool IsAlive(const Chunk& chunk, int i) { return chunk.alive[i / kWarp] >> i % kWarp & 1; }
+__device__ bool IsAlive(const Chunk& chunk, int i) { return (chunk.alive[i / kWarp] >> (i % kWarp)) & 1; }
 
 __device__ int AliveBefore(const Chunk& chunk, int end) {
   int count = 0;
@@ -61,35 +64,39 @@ __device__ int AliveBefore(const Chunk& chunk, int end) {
   return end % kWarp == 0 ? count : count + __popc(chunk.alive[end / kWarp] << (kWarp - end % kWarp));
 }
 
-template <class Judge>
-__device__ void FindRivals(Chunk& chunk, const Judge& judge, const OverlapRule& overlap) {
+template <class OverlapTest>
+__device__ void FindSuppressors(Chunk& chunk, const OverlapTest& test, const OverlapRule& overlap) {
   const int own = Thread() % kChunk;
   if (!IsAlive(chunk, own)) return;
   const AlignedBox box = chunk.boxes[own];
   for (int word = Thread() / kChunk; word <= own / kWarp; word += BlockSize() / kChunk) {
-    unsigned rivals = 0;
+    unsigned suppressors = 0;
     for (unsigned rest = chunk.alive[word]; rest; rest &= rest - 1) {
-      const int bit = __ffs(rest) - 1, other = word * kWarp + bit;
+      const int bit = __ffs(rest) - 1;
+      const int other = word * kWarp + bit;
       if (other >= own) break;
-      if (judge.Suppresses(overlap, box, chunk.keys[own], chunk.boxes[other], chunk.keys[other]))
-        rivals |= 1u << bit;
+      if (test.Suppresses(overlap, box, chunk.keys[own], chunk.boxes[other], chunk.keys[other])) {
+        suppressors |= 1u << bit;
+      }
     }
-    chunk.rivals[word][own] = rivals;
+    chunk.suppressors[word][own] = suppressors;
   }
 }
 
-// For one warp. Within a word, each round settles at least the next candidate, and usually all.
-__device__ void ResolveRivals(Chunk& chunk, int size) {
+// Decides, in one warp, which candidates stay alive. Within a word, each round settles at least the next
+// candidate, and usually all.
+__device__ void ResolveChunk(Chunk& chunk, int size) {
   for (int word = 0; word * kWarp < size; ++word) {
     const int own = word * kWarp + Lane();
     bool alive = IsAlive(chunk, own);
-    for (int earlier = 0; alive && earlier < word; ++earlier)
-      alive = !(chunk.rivals[earlier][own] & chunk.alive[earlier]);
-    const unsigned rivals = alive ? chunk.rivals[word][own] : 0;
+    for (int earlier = 0; alive && earlier < word; ++earlier) {
+      alive = !(chunk.suppressors[earlier][own] & chunk.alive[earlier]);
+    }
+    const unsigned suppressors = alive ? chunk.suppressors[word][own] : 0;
     unsigned kept = 0, before;
     do {
       before = kept;
-      kept = __ballot_sync(kAllLanes, alive && !(rivals & before));
+      kept = __ballot_sync(kAllLanes, alive && !(suppressors & before));
     } while (kept != before);
     __syncwarp();
     if (Lane() == 0) chunk.alive[word] = kept;
@@ -102,15 +109,15 @@ struct Progress {
   int32_t *before, *kept;
 };
 
-template <class Judge>
+template <class OverlapTest>
 __global__ void __launch_bounds__(kMaxThreads)
-    ResolveWindow(Contenders contenders, GreedyRule rule, Judge judge, int begin, int end,
+    ResolveWindow(CandidateBoxes candidates, GreedyRule rule, OverlapTest test, int begin, int end,
                   Progress progress) {
   Chunk& chunk = Shared<Chunk>();
   const int list = Block(), own = Thread() % kChunk;
-  uint64_t* keys = contenders.lists[list];
-  AlignedBox* boxes = contenders.BoxesOf(list);
-  end = Min(end, contenders.lists.size(list));
+  uint64_t* keys = candidates.lists[list];
+  AlignedBox* boxes = candidates.BoxesOf(list);
+  end = Min(end, candidates.lists.size(list));
   const int kept_before = begin == 0 ? 0 : progress.kept[list];
   int kept = kept_before;
   for (int next = begin; next < end && kept < rule.limit;) {
@@ -119,51 +126,64 @@ __global__ void __launch_bounds__(kMaxThreads)
     int size = Min(shrinks ? kWarp : kChunk, end - next);
     const uint64_t key = own < size ? keys[next + own] : kNoKey;
     const AlignedBox box = own < size ? boxes[next + own] : AlignedBox{};
-    if (Thread() < kChunk) chunk.keys[own] = key, chunk.boxes[own] = box;
+    if (Thread() < kChunk) {
+      chunk.keys[own] = key;
+      chunk.boxes[own] = box;
+    }
     if (Thread() < kWords) chunk.alive[Thread()] = kAllLanes;
     __syncthreads();
 
     bool alive = key != kNoKey;
     for (int i = kept_before + Thread() / kChunk; rule.suppresses && alive && i < kept;
-         i += BlockSize() / kChunk)
-      alive = !judge.Suppresses(rule.overlap, box, key, boxes[i], keys[i]);
+         i += BlockSize() / kChunk) {
+      alive = !test.Suppresses(rule.overlap, box, key, boxes[i], keys[i]);
+    }
     const unsigned survivors = __ballot_sync(kAllLanes, alive);
     if (Lane() == 0) atomicAnd(&chunk.alive[own / kWarp], survivors);
     __syncthreads();
 
     if (shrinks) {
-      if (chunk.alive[0]) size = __ffs(chunk.alive[0]), rule.overlap.Shrink(rule.eta);
+      if (chunk.alive[0]) {
+        size = __ffs(chunk.alive[0]);
+        rule.overlap.Shrink(rule.eta);
+      }
     } else if (rule.suppresses) {
-      FindRivals(chunk, judge, rule.overlap);
+      FindSuppressors(chunk, test, rule.overlap);
       __syncthreads();
-      if (Thread() < kWarp) ResolveRivals(chunk, size);
+      if (Thread() < kWarp) ResolveChunk(chunk, size);
       __syncthreads();
     }
 
     if (Thread() < size && IsAlive(chunk, own)) {
       const int place = kept + AliveBefore(chunk, own);
-      keys[place] = key, boxes[place] = box;
+      keys[place] = key;
+      boxes[place] = box;
     }
-    kept += AliveBefore(chunk, size), next += size;
+    kept += AliveBefore(chunk, size);
+    next += size;
     __syncthreads();
   }
   __syncthreads();
-  if (Thread() == 0) progress.before[list] = kept_before, progress.kept[list] = Min(kept, rule.limit);
+  if (Thread() == 0) {
+    progress.before[list] = kept_before;
+    progress.kept[list] = Min(kept, rule.limit);
+  }
 }
 
-void StrikeOut(Context& context, const Contenders& contenders, const GreedyRule& rule, int first,
-               Progress progress) {
+void SuppressLaterCandidates(Context& context, const CandidateBoxes& candidates, const GreedyRule& rule,
+                             int first, Progress progress) {
   const OverlapRule overlap = rule.overlap;
   const int limit = rule.limit;
-  ForEachItem<kWarp>(context, contenders.lists, [=] __device__(int list, int i) {
+  ForEachItem<kWarp>(context, candidates.lists, [=] __device__(int list, int i) {
     if (i < first || progress.kept[list] >= limit) return;
-    uint64_t& key = contenders.lists[list][i];
-    const AlignedBox* boxes = contenders.BoxesOf(list);
+    uint64_t& key = candidates.lists[list][i];
+    const AlignedBox* boxes = candidates.BoxesOf(list);
     const AlignedBox box = boxes[i];
     const int end = key == kNoKey ? 0 : progress.kept[list];
     bool struck = false;
-    for (int k = progress.before[list] + Lane(); !struck && k < end; k += kWarp)
-      struck = BoxJudge{}.Suppresses(overlap, box, key, boxes[k], key);
+    for (int k = progress.before[list] + Lane(); !struck && k < end; k += kWarp) {
+      struck = BoxTest{}.Suppresses(overlap, box, key, boxes[k], key);
+    }
     if (__any_sync(kAllLanes, struck) && Lane() == 0) key = kNoKey;
   });
 }
@@ -181,43 +201,44 @@ __device__ float IouOf(const Box& box, const Box& better, float offset) {
 
 }  // namespace
 
-Contenders SuppressGreedily(Context& context, const Contenders& contenders, const GreedyRule& rule) {
-  const Layout& layout = contenders.lists.layout;
+CandidateBoxes SuppressGreedily(Context& context, const CandidateBoxes& candidates, const GreedyRule& rule) {
+  const Layout& layout = candidates.lists.layout;
   const Progress progress{context.Scratch<int32_t>(layout.count()), context.Scratch<int32_t>(layout.count())};
   const Grid grid{layout.count(), layout.longest <= kChunk ? kChunk : kMaxThreads, sizeof(Chunk)};
   if (rule.polygons.coordinates > 0) {
-    Launch(context, ResolveWindow<PolygonJudge>, grid, contenders, rule, PolygonJudge{rule.polygons}, 0,
+    Launch(context, ResolveWindow<PolygonTest>, grid, candidates, rule, PolygonTest{rule.polygons}, 0,
            layout.longest, progress);
   } else {
     const int window = UsesWindows(layout, rule) ? kWindow : layout.longest;
     for (int begin = 0, end;; begin = end) {
-      // Later windows have been thinned out, and can be longer.
+      // Later windows have been thinned out, so each may be a quarter as long as all before it.
       end = begin + std::min(layout.longest - begin, std::max(window, begin / 4));
-      Launch(context, ResolveWindow<BoxJudge>, grid, contenders, rule, BoxJudge{}, begin, end, progress);
+      Launch(context, ResolveWindow<BoxTest>, grid, candidates, rule, BoxTest{}, begin, end, progress);
       if (end == layout.longest) break;
-      StrikeOut(context, contenders, rule, end, progress);
+      SuppressLaterCandidates(context, candidates, rule, end, progress);
     }
   }
-  Contenders survivors = contenders;
+  CandidateBoxes survivors = candidates;
   survivors.lists.sizes = progress.kept;
   survivors.lists.layout.longest = std::min(layout.longest, rule.limit);
   return survivors;
 }
 
-void DecayScores(Context& context, const Contenders& contenders, const DecayRule& rule) {
-  const Lists lists = contenders.lists;
+void DecayScores(Context& context, const CandidateBoxes& candidates, const DecayRule& rule) {
+  const Lists lists = candidates.lists;
   float* largest_ious = context.Scratch<float>(lists.layout.slots());
   ForEachItem<kWarp>(context, lists, [=] __device__(int list, int i) {
-    const AlignedBox* boxes = contenders.BoxesOf(list);
+    const AlignedBox* boxes = candidates.BoxesOf(list);
     const AlignedBox own = boxes[i];
     float largest = 0;
-    for (int k = Lane(); k < i; k += kWarp)
+    for (int k = Lane(); k < i; k += kWarp) {
       largest = Max(largest, IouOf(own.box, AlignedBox(boxes[k]).box, rule.offset));
+    }
     largest = ReduceWarp(largest, [](float a, float b) { return Max(a, b); });
     if (Lane() == 0) largest_ious[lists.layout.begin(list) + i] = largest;
   });
   ForEachItem<kWarp>(context, lists, [=] __device__(int list, int i) {
-    const AlignedBox* boxes = contenders.BoxesOf(list);
+    const AlignedBox* boxes = candidates.BoxesOf(list);
     const float* compensations = largest_ious + lists.layout.begin(list);
     const AlignedBox own = boxes[i];
     float least = rule.gaussian ? 0 : 1;

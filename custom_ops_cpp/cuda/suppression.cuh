@@ -7,25 +7,25 @@ namespace detops::cuda {
 
 // Keys, best first, and the box of each. Here a list may hold kNoKey, for a candidate that is already
 // dropped.
-struct Contenders {
+struct CandidateBoxes {
   Lists lists;
   AlignedBox* boxes;
 
   __device__ AlignedBox* BoxesOf(int list) const { return boxes + lists.layout.begin(list); }
 };
 
-// `box_of(list, key)` gives a key's box, and may change the key.
+// Stores a box beside each key. `box_of(list, key)` gives a key's box, and may change the key.
 template <class BoxOfKey>
-Contenders WithBoxes(Context& context, const Lists& sorted, const BoxOfKey& box_of) {
+CandidateBoxes WithBoxes(Context& context, const Lists& sorted, const BoxOfKey& box_of) {
   const Layout layout = sorted.layout.Trimmed(sorted.layout.longest);
-  const Contenders contenders{{layout, context.Scratch<uint64_t>(layout.slots()), sorted.sizes},
-                              context.Scratch<AlignedBox>(layout.slots())};
+  const CandidateBoxes candidates{{layout, context.Scratch<uint64_t>(layout.slots()), sorted.sizes},
+                                  context.Scratch<AlignedBox>(layout.slots())};
   ForEachItem(context, sorted, [=] __device__(int list, int i) {
     uint64_t key = sorted[list][i];
-    contenders.BoxesOf(list)[i].box = box_of(list, key);
-    contenders.lists[list][i] = key;
+    candidates.BoxesOf(list)[i].box = box_of(list, key);
+    candidates.lists[list][i] = key;
   });
-  return contenders;
+  return candidates;
 }
 
 // A key's index is the row of its points, and its box is their bounds.
@@ -47,7 +47,7 @@ struct GreedyRule {
 };
 
 // Moves the survivors of each list to its front, and returns them.
-Contenders SuppressGreedily(Context& context, const Contenders& contenders, const GreedyRule& rule);
+CandidateBoxes SuppressGreedily(Context& context, const CandidateBoxes& candidates, const GreedyRule& rule);
 
 struct DecayRule {
   float offset, sigma;
@@ -56,6 +56,6 @@ struct DecayRule {
 };
 
 // MatrixNms. Puts each key's new score into it, or makes it kNoKey.
-void DecayScores(Context& context, const Contenders& contenders, const DecayRule& rule);
+void DecayScores(Context& context, const CandidateBoxes& candidates, const DecayRule& rule);
 
 }  // namespace detops::cuda

@@ -16,7 +16,7 @@ struct Assignment {
   int cells() const { return rows.images * columns; }
   Shape ShapeWith(int64_t depth) const { return {rows.images, columns, depth}; }
 
-  // Counted through the batch; -1 for none.
+  // The row that a cell is matched to, counted through the batch; -1 for none.
   __device__ int RowOf(int cell) const {
     const int image = cell / columns;
     const int64_t row = matches[cell];
@@ -41,8 +41,9 @@ Assignment AssignmentOf(Context& context, const Tensor& truth, const Tensor& mat
   int32_t* is_negative = context.Zeros(negative_rows.total > 0 ? matches.size() : 0);
   const Indices listed(negatives);
   ForEach(context, negative_rows.total, [=] __device__(int i) {
-    if (listed[i] >= 0 && listed[i] < columns)
+    if (listed[i] >= 0 && listed[i] < columns) {
       is_negative[negative_rows.ImageOf(i) * columns + listed[i]] = 1;
+    }
   });
 
   const Assignment assignment{columns, Indices(matches), rows, is_negative};
@@ -62,7 +63,8 @@ void AssignBits(Context& context, const Assignment& assignment, const Tensor& x,
   const Bits* truth = static_cast<const Bits*>(x.data);
   Bits* out = context.Output<Bits>(TargetAssign::kOut, assignment.ShapeWith(depth));
   ForEach(context, assignment.cells() * depth, [=] __device__(int i) {
-    const int cell = i / depth, row = assignment.IsNegative(cell) ? -1 : assignment.RowOf(cell);
+    const int cell = i / depth;
+    const int row = assignment.IsNegative(cell) ? -1 : assignment.RowOf(cell);
     out[i] =
         row < 0 ? mismatch : truth[(row * period + cell % assignment.columns % period) * depth + i % depth];
   });
@@ -91,8 +93,9 @@ void Run(const TargetAssign::Attrs& attrs, const TargetAssign::Inputs& in, Conte
 void Run(const SsdTargetAssign::Attrs& attrs, const SsdTargetAssign::Inputs& in, Context& context) {
   const Assignment assignment =
       AssignmentOf(context, in.encoded_boxes, in.match_indices, in.counts, in.negatives, in.negative_counts);
-  if (in.labels.dtype == DType::kInt64)
+  if (in.labels.dtype == DType::kInt64) {
     CheckIndices(context, in.labels, INT32_MIN, INT32_MAX, "int32 values");
+  }
   const FloatOutput boxes = context.Output(SsdTargetAssign::kBoxes, assignment.ShapeWith(4));
   const FloatOutput box_weights = context.Output(SsdTargetAssign::kBoxWeights, assignment.ShapeWith(1));
   int32_t* labels = context.Output<int32_t>(SsdTargetAssign::kLabels, assignment.ShapeWith(1));

@@ -63,7 +63,10 @@ struct FloatOutput {
     }
   }
   __device__ void SetFour(int first, const Box& box) const {
-    Set(first, box.x1), Set(first + 1, box.y1), Set(first + 2, box.x2), Set(first + 3, box.y2);
+    Set(first, box.x1);
+    Set(first + 1, box.y1);
+    Set(first + 2, box.x2);
+    Set(first + 3, box.y2);
   }
   __device__ void SetBox(int row, const Box& box) const { SetFour(4 * row, box); }
 };
@@ -100,9 +103,9 @@ struct alignas(16) AlignedBox {
   Box box;
 };
 
-// For a tensor in host memory.
+// One element of a float32 or float16 tensor that lies in host memory.
 inline float FloatAt(const Tensor& tensor, int64_t position) {
-  return tensor.dtype == DType::kFloat16 ? HalfToFloat(static_cast<const uint16_t*>(tensor.data)[position])
+  return tensor.dtype == DType::kFloat16 ? HalfToFloat(tensor.values<uint16_t>()[position])
                                          : tensor.floats()[position];
 }
 

@@ -8,7 +8,7 @@
 namespace detops::cuda {
 namespace {
 
-using ScoreTile = float[kWarp][kWarp + 1];
+using ScoreTile = float[kWarp][kWarp + 1];  // The spare column avoids bank conflicts.
 
 struct YoloHead {
   Floats x;
@@ -21,15 +21,21 @@ struct YoloHead {
 
 __global__ void DecodeYolo(YoloHead head, FloatOutput boxes, FloatOutput scores) {
   ScoreTile& tile = Shared<ScoreTile>();
-  const int plane = head.plane, tiles = static_cast<int>(CeilDiv(plane, kWarp)), warp = Thread() / kWarp;
-  const int map = Block() / tiles, image = map / head.anchors, anchor = map % head.anchors;
-  const int first = Block() % tiles * kWarp, cells = Min(kWarp, plane - first),
-            cell = first + Min(Lane(), cells - 1);
+  const int plane = head.plane;
+  const int tiles = static_cast<int>(CeilDiv(plane, kWarp));
+  const int warp = Thread() / kWarp;
+  const int map = Block() / tiles;
+  const int image = map / head.anchors;
+  const int anchor = map % head.anchors;
+  const int first = Block() % tiles * kWarp;
+  const int cells = Min(kWarp, plane - first);
+  const int cell = first + Min(Lane(), cells - 1);
   const int start = image * head.channels * plane + cell;
-  const int at = start + ((head.iou_aware ? head.anchors : 0) + anchor * (5 + head.classes)) * plane;
+  const int at =
+      start + ((head.iou_aware ? head.anchors : 0) + anchor * (kYoloFirstClass + head.classes)) * plane;
 
   YoloDecoder decoder = head.decoder;
-  const float objectness = head.x[at + 4 * plane];
+  const float objectness = head.x[at + kYoloObjectness * plane];
   const float confidence =
       head.iou_aware ? decoder.Confidence(objectness, head.x[start + anchor * plane]) : Sigmoid(objectness);
   const bool low = confidence < decoder.conf_thresh;
@@ -38,17 +44,20 @@ __global__ void DecodeYolo(YoloHead head, FloatOutput boxes, FloatOutput scores)
     decoder.y.anchor = static_cast<float>(head.anchor_sides[2 * anchor + 1]);
     decoder.x.image = static_cast<float>(head.image_size[2 * image + 1]);
     decoder.y.image = static_cast<float>(head.image_size[2 * image]);
-    const float column = static_cast<float>(cell % head.width), row = static_cast<float>(cell / head.width);
+    const float column = static_cast<float>(cell % head.width);
+    const float row = static_cast<float>(cell / head.width);
     boxes.SetBox(map * plane + cell, low ? Box{} : decoder.Decode(column, row, head.x.Strided(at, plane)));
   }
 
   for (int label = 0, labels; label < head.classes; label += labels) {
     labels = Min(kWarp, head.classes - label);
-    for (int k = warp; k < labels; k += kThreads / kWarp)
-      tile[k][Lane()] = low ? 0 : confidence * Sigmoid(head.x[at + (5 + label + k) * plane]);
+    for (int k = warp; k < labels; k += kThreads / kWarp) {
+      tile[k][Lane()] = low ? 0 : confidence * Sigmoid(head.x[at + (kYoloFirstClass + label + k) * plane]);
+    }
     __syncthreads();
-    for (int k = warp; k < cells && Lane() < labels; k += kThreads / kWarp)
+    for (int k = warp; k < cells && Lane() < labels; k += kThreads / kWarp) {
       scores.Set((map * plane + first + k) * head.classes + label + Lane(), tile[Lane()][k]);
+    }
     __syncthreads();
   }
 }
@@ -57,7 +66,9 @@ __global__ void DecodeYolo(YoloHead head, FloatOutput boxes, FloatOutput scores)
 
 void Run(const YoloBox::Attrs& attrs, const YoloBox::Inputs& in, Context& context) {
   const int64_t images = in.x.dim(0);
-  const int height = Dim(in.x, 2), width = Dim(in.x, 3), plane = height * width;
+  const int height = Dim(in.x, 2);
+  const int width = Dim(in.x, 3);
+  const int plane = height * width;
   const int anchors = static_cast<int>(attrs.anchors.size() / 2);
   const FloatOutput boxes = context.Output(YoloBox::kBoxes, {images, anchors * plane, 4});
   const FloatOutput scores = context.Output(YoloBox::kScores, {images, anchors * plane, attrs.class_num});

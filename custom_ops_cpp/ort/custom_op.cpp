@@ -82,9 +82,8 @@ struct NamedKernel {
 };
 
 OrtCustomOpInputOutputCharacteristic CharacteristicOf(Arity arity) {
-  return arity == Arity::kList       ? INPUT_OUTPUT_VARIADIC
-         : arity == Arity::kOptional ? INPUT_OUTPUT_OPTIONAL
-                                     : INPUT_OUTPUT_REQUIRED;
+  if (arity == Arity::kList) return INPUT_OUTPUT_VARIADIC;
+  return arity == Arity::kOptional ? INPUT_OUTPUT_OPTIONAL : INPUT_OUTPUT_REQUIRED;
 }
 
 }  // namespace
@@ -114,8 +113,9 @@ void* Call::Allocate(int index, DType dtype, const Shape& shape) {
   if (!value) return nullptr;
   // The model chooses the output's type, and a narrower one would be overrun.
   const Tensor tensor = ViewOf(value);
-  if (tensor.dtype != dtype)
+  if (tensor.dtype != dtype) {
     Refuse("output ", index, " must be ", NameOf(dtype), ", got ", NameOf(tensor.dtype));
+  }
   return const_cast<void*>(tensor.data);
 }
 

@@ -24,8 +24,9 @@ class Domain {
 
  private:
   void Add(const KernelDefinition& kernel) {
-    for (const DType type : kernel.spec->inputs[kernel.spec->leading_input].types)
+    for (const DType type : kernel.spec->inputs[kernel.spec->leading_input].types) {
       ops_.emplace_back(kernel, type);
+    }
   }
 
   std::deque<CustomOp> ops_;

@@ -31,7 +31,8 @@ DeviceMemory Allocated(size_t bytes) {
 class PlainAllocator final : public cuda::DeviceAllocator {
  public:
   void* Allocate(size_t bytes) override {
-    return ++bridge_controls.scratch_allocations, Allocated(bytes).release();
+    ++bridge_controls.scratch_allocations;
+    return Allocated(bytes).release();
   }
   void Free(void* data) override { cudaFree(data); }
 };
@@ -61,8 +62,9 @@ class Mirror final : public OutputAllocator {
 
   void CopyOutputsBack() const {
     for (const auto& [index, out] : outputs_) {
-      if (out.device)
+      if (out.device) {
         cuda::Check(cudaMemcpyAsync(out.host, out.device.get(), out.bytes, cudaMemcpyDeviceToHost, stream_));
+      }
     }
     cuda::Check(cudaStreamSynchronize(stream_));
   }
@@ -123,9 +125,14 @@ class Bridge : public Kernel {
       if (!reads_on_host_(i)) mirror.MoveToDevice(inputs[i]);
     }
     const auto run = [&] { Execute(inputs, mirror, stream_, scratch_); };
-    bridge_controls.captures ? RunAsGraph(stream_, run) : run();
-    if (bridge_controls.repeats > 0)
+    if (bridge_controls.captures) {
+      RunAsGraph(stream_, run);
+    } else {
+      run();
+    }
+    if (bridge_controls.repeats > 0) {
       bridge_controls.seconds = SecondsEach(stream_, bridge_controls.repeats, run);
+    }
     mirror.CopyOutputsBack();
   }
 

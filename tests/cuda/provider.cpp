@@ -19,7 +19,10 @@ const OrtEpApi* ep_api;
 OrtMemoryInfo* device_memory;
 
 void Must(OrtStatus* status) {
-  if (status) fprintf(stderr, "test provider: %s\n", api->GetErrorMessage(status)), abort();
+  if (status) {
+    fprintf(stderr, "test provider: %s\n", api->GetErrorMessage(status));
+    abort();
+  }
 }
 
 // A zeroed table of callbacks, as the runtime's plugin interface has many.
@@ -120,7 +123,8 @@ OrtStatus* CreateProvider(OrtEpFactory*, const OrtHardwareDevice* const*, const 
   (*provider)->GetCapability = GetCapability;
   (*provider)->GetKernelRegistry = [](OrtEp*, const OrtKernelRegistry** registry) noexcept -> OrtStatus* {
     static const OrtKernelRegistry* copies = NewRegistry();
-    return *registry = copies, nullptr;
+    *registry = copies;
+    return nullptr;
   };
   return nullptr;
 }
@@ -129,7 +133,8 @@ struct Stream : OrtSyncStreamImpl {
   cudaStream_t handle;
 
   static OrtStatus* Wait(OrtSyncStreamImpl* self) noexcept {
-    return cudaStreamSynchronize(static_cast<Stream*>(self)->handle), nullptr;
+    cudaStreamSynchronize(static_cast<Stream*>(self)->handle);
+    return nullptr;
   }
 };
 
@@ -152,7 +157,8 @@ OrtStatus* CreateNotification(OrtSyncStreamImpl* stream, OrtSyncNotificationImpl
   notification->Release = [](OrtSyncNotificationImpl* self) noexcept {
     delete static_cast<Notification*>(self);
   };
-  return *created = notification, nullptr;
+  *created = notification;
+  return nullptr;
 }
 
 OrtStatus* CreateStream(OrtEpFactory*, const OrtMemoryDevice*, const OrtKeyValuePairs*,
@@ -168,7 +174,8 @@ OrtStatus* CreateStream(OrtEpFactory*, const OrtMemoryDevice*, const OrtKeyValue
     cudaStreamDestroy(static_cast<Stream*>(self)->handle);
     delete static_cast<Stream*>(self);
   };
-  return *created = stream, nullptr;
+  *created = stream;
+  return nullptr;
 }
 
 OrtStatus* CreateAllocator(OrtEpFactory*, const OrtMemoryInfo*, const OrtKeyValuePairs*,
@@ -177,7 +184,8 @@ OrtStatus* CreateAllocator(OrtEpFactory*, const OrtMemoryInfo*, const OrtKeyValu
   allocator->version = ORT_API_VERSION;
   allocator->Alloc = [](OrtAllocator*, size_t bytes) {
     void* data = nullptr;
-    return cudaMalloc(&data, bytes), data;
+    cudaMalloc(&data, bytes);
+    return data;
   };
   allocator->Free = [](OrtAllocator*, void* data) { cudaFree(data); };
   allocator->Info = [](const OrtAllocator*) -> const OrtMemoryInfo* { return device_memory; };
@@ -190,8 +198,9 @@ OrtStatus* CreateDataTransfer(OrtEpFactory*, OrtDataTransferImpl** created) noex
                          const OrtMemoryDevice* to) noexcept { return OnDevice(from) || OnDevice(to); };
   transfer->CopyTensors = [](OrtDataTransferImpl*, const OrtValue** from, OrtValue** to,
                              OrtSyncStream** streams, size_t count) noexcept -> OrtStatus* {
-    for (size_t i = 0; i < count; ++i)
+    for (size_t i = 0; i < count; ++i) {
       Copy(from[i], to[i], streams && streams[i] ? api->SyncStream_GetHandle(streams[i]) : nullptr);
+    }
     return nullptr;
   };
   transfer->Release = [](OrtDataTransferImpl* self) noexcept { delete self; };
@@ -231,6 +240,9 @@ extern "C" OrtStatus* CreateEpFactories(const char*, const OrtApiBase* base, con
                                   OrtDeviceMemoryType_DEFAULT, 0, OrtDeviceAllocator, &device_memory);
 }
 
-extern "C" OrtStatus* ReleaseEpFactory(OrtEpFactory* factory) { return delete factory, nullptr; }
+extern "C" OrtStatus* ReleaseEpFactory(OrtEpFactory* factory) {
+  delete factory;
+  return nullptr;
+}
 
 #pragma GCC visibility pop

@@ -6,6 +6,8 @@
 namespace detops {
 namespace {
 
+constexpr int64_t kMaxOutputElements = 300000;  // Keeps each run short.
+
 struct FakeRuntime final : OutputAllocator, cpu::ThreadPool {
   FakeRuntime(int outputs_wanted, bool is_second_run) : outputs(outputs_wanted), second_run(is_second_run) {}
 
@@ -13,9 +15,11 @@ struct FakeRuntime final : OutputAllocator, cpu::ThreadPool {
 
   void* Allocate(int index, DType dtype, const Shape& shape) override {
     const int64_t size = CheckedElementCount(shape, "output");
-    if (size > 300000) throw RandomNode::TooLarge();
+    if (size > kMaxOutputElements) throw RandomNode::TooLarge();
     if (index >= count()) return nullptr;
-    outputs[index].assign(size * SizeOf(dtype), second_run ? 0x55 : 0x2a);
+    const char junk =
+        second_run ? 0x55 : 0x2a;  // So that a byte which is never written differs between runs.
+    outputs[index].assign(size * SizeOf(dtype), junk);
     return outputs[index].data();
   }
 

@@ -24,16 +24,23 @@ class RandomNode final : public AttrSource {
     const std::string kind =
         Rarely() ? data_.PickValueInArray({"int", "float", "ints", "floats"}) : declared.kind;
     if (Below(16) == 15) return std::nullopt;
-    if (kind == "choice")
+    if (kind == "choice") {
       return std::string(Rarely() ? "" : declared.choices[Below(declared.choices.size())]);
-    if (kind == "bool") return sizes_[name] = Below(2);
-    if (kind == "int") return sizes_[name] = Integer();
+    }
+    if (kind == "bool" || kind == "int") {
+      sizes_[name] = kind == "bool" ? Below(2) : Integer();
+      return sizes_[name];
+    }
     if (kind == "float") return Float();
     std::vector<int64_t> ints(Below(8) == 7 ? Below(6) : declared.length ? declared.length : length_);
     std::vector<float> floats(ints.size());
     for (size_t i = 0; i < ints.size(); ++i) {
-      kind == "ints" ? void(ints[i] = sizes_[name + std::to_string(i)] = Integer())
-                     : void(floats[i] = Float());
+      if (kind == "ints") {
+        ints[i] = Integer();
+        sizes_[name + std::to_string(i)] = ints[i];
+      } else {
+        floats[i] = Float();
+      }
     }
     return kind == "ints" ? AttrValue(ints) : AttrValue(floats);
   }
@@ -57,16 +64,20 @@ class RandomNode final : public AttrSource {
   }
 
  private:
+  static constexpr int64_t kMaxInputElements = 100000;  // Keeps each run short.
+
   int64_t Below(int64_t limit) const { return data_.ConsumeIntegralInRange<int64_t>(0, limit - 1); }
+  // Not at 0 or 255, the bytes that a fuzzer writes most.
   bool Rarely() const { return Below(256) == 77; }
 
+  // Mostly small and positive, sometimes 0 or -1, and now and then huge.
   int64_t Integer() const {
     const int64_t pick = Below(256);
     if (pick < 224) return 1 + pick % (pick < 160 ? 4 : 40);
     if (pick < 244) return pick < 238 ? 0 : -1;
-    return pick < 252   ? Below(5000)
-           : pick < 255 ? data_.ConsumeIntegral<int32_t>()
-                        : data_.ConsumeIntegral<int64_t>();
+    if (pick < 252) return Below(5000);
+    if (pick < 255) return data_.ConsumeIntegral<int32_t>();
+    return data_.ConsumeIntegral<int64_t>();
   }
 
   double Symbol(const std::string& name) {
@@ -83,10 +94,12 @@ class RandomNode final : public AttrSource {
       return std::floor((span - 1) / std::max(Symbol("strides" + axis), 1.0)) + 1;
     };
     if (std::isdigit(name[0])) return std::stoi(name);
-    if (key == "YoloBox.D")
+    if (key == "YoloBox.D") {
       return static_cast<double>(length_ / 2) * (5 + Symbol("class_num") + Symbol("iou_aware"));
-    if (key == "PsroiPool.C")
+    }
+    if (key == "PsroiPool.C") {
       return Symbol("output_channels") * Symbol("pooled_height") * Symbol("pooled_width");
+    }
     if (key == "MulticlassNms.B") return data_.PickValueInArray({4, 4, 4, 8, 32});
     if (key == "GenerateProposals.I") return static_cast<double>(2 + Below(2));
     if (key == "DeformableConv.C") return Symbol("G") * Symbol("groups");
@@ -97,6 +110,7 @@ class RandomNode final : public AttrSource {
     return static_cast<double>(Integer());
   }
 
+  // Mostly a multiple of 0.05 from -0.2 to 5.75, and otherwise any bits.
   float Float() const {
     const int64_t pick = Below(256);
     return pick < 240 ? static_cast<float>((pick + 9) % 120 - 4) / 20
@@ -133,7 +147,7 @@ class RandomNode final : public AttrSource {
     tensor.dtype = Rarely() ? static_cast<DType>(1 + Below(5)) : input.types[Below(input.types.size())];
     tensor.shape = MakeShape(input, level);
     const int64_t size = CheckedElementCount(tensor.shape, input.name);
-    if (size > 100000) throw TooLarge();
+    if (size > kMaxInputElements) throw TooLarge();
     std::vector<char>& bytes = storage_.emplace_back(size * SizeOf(tensor.dtype));
     tensor.data = bytes.data();
     if (Below(16) == 15 || tensor.dtype == DType::kUint8) {
@@ -150,17 +164,25 @@ class RandomNode final : public AttrSource {
   void FillFloats(const Tensor& tensor, char* bytes) {
     constexpr float kOdd[] = {NAN, INFINITY, -INFINITY, 3e38f, -3e38f, 1e9f, -1e9f, 1e-40f, -0.0f};
     std::minstd_rand random(Below(256));
-    const float low = Float() - 0.25f, range = std::ldexp(1.0f, Below(14)), size = Float() * range / 16;
-    const int64_t steps = data_.PickValueInArray({1000, 1, 2, 16}),
-                  odd_one_in = data_.PickValueInArray({1 << 30, 2, 16, 256});
+    const float low = Float() - 0.25f;
+    const float range = std::ldexp(1.0f, Below(14));
+    const float size = Float() * range / 16;
+    const int64_t steps = data_.PickValueInArray({1000, 1, 2, 16});
+    const int64_t odd_one_in = data_.PickValueInArray({1 << 30, 2, 16, 256});
     float last[2] = {};
     const bool is_boxes = Below(2);
     for (int64_t i = 0, count = tensor.size(); i < count; ++i) {
       const float unit = static_cast<float>(random() % steps) / static_cast<float>(steps);
-      float value = last[i % 2] = is_boxes && i % 4 >= 2 ? last[i % 2] + unit * size : low + unit * range;
+      const bool is_far_corner = is_boxes && i % 4 >= 2;
+      float value = is_far_corner ? last[i % 2] + unit * size : low + unit * range;
+      last[i % 2] = value;
       if (random() % odd_one_in == 0) value = kOdd[random() % std::size(kOdd)];
-      const uint16_t half = FloatToHalf(value);
-      tensor.dtype == DType::kFloat16 ? memcpy(bytes + 2 * i, &half, 2) : memcpy(bytes + 4 * i, &value, 4);
+      if (tensor.dtype == DType::kFloat16) {
+        const uint16_t half = FloatToHalf(value);
+        memcpy(bytes + i * sizeof half, &half, sizeof half);
+      } else {
+        memcpy(bytes + i * sizeof value, &value, sizeof value);
+      }
     }
   }
 

@@ -8,6 +8,7 @@ DETOPS_INLINE BoxOf<Floats> BoxesAt(BoxRow row, size_t first, size_t count) {
   return row.repeats ? SplatBox(LoadBox(row.data)) : LoadBoxes(row.data + 4 * first, count - first);
 }
 
+// Scores are transposed in pieces of this many cells and classes, which fit the first-level cache.
 constexpr size_t kYoloCells = 128;
 constexpr size_t kYoloClasses = 2 * kBlock;
 
@@ -16,17 +17,20 @@ void DecodeYoloBoxes(const YoloDecoder& decoder, const YoloCells& cells, size_t 
                      Floats* confidences) {
   float columns[kYoloCells] = {}, rows[kYoloCells] = {};
   for (size_t i = 0, column = first % cells.width, row = first / cells.width; i < count; ++i) {
-    columns[i] = static_cast<float>(static_cast<int>(column)),
+    columns[i] = static_cast<float>(static_cast<int>(column));
     rows[i] = static_cast<float>(static_cast<int>(row));
-    if (++column == cells.width) column = 0, ++row;
+    if (++column == cells.width) {
+      column = 0;
+      ++row;
+    }
   }
   for (size_t i = 0; i < count; i += kLanes) {
     const auto channel = [&](size_t k) {
       return LoadUpTo(cells.channels + k * cells.plane + first + i, count - i);
     };
-    const Floats confidence = cells.iou
-                                  ? decoder.Confidence(channel(4), LoadUpTo(cells.iou + first + i, count - i))
-                                  : Sigmoid(channel(4));
+    const Floats confidence =
+        cells.iou ? decoder.Confidence(channel(kYoloObjectness), LoadUpTo(cells.iou + first + i, count - i))
+                  : Sigmoid(channel(kYoloObjectness));
     confidences[i / kLanes] = confidence;
     const Ints low = confidence < decoder.conf_thresh;
     BoxOf<Floats> box{};
@@ -89,7 +93,7 @@ void DecodeYolo(const YoloDecoder& decoder, const YoloCells& cells, size_t begin
       // The last group takes along a remainder that is too thin to transpose in squares.
       group = cells.classes - label < kYoloClasses + kBlock ? cells.classes - label : kYoloClasses;
       for (size_t k = 0; k < group; ++k) {
-        const float* logits = cells.channels + (5 + label + k) * cells.plane + first;
+        const float* logits = cells.channels + (kYoloFirstClass + label + k) * cells.plane + first;
         PrefetchToRead(logits + count, Min(kYoloCells, end - first - count));
         PrefetchToWrite(cells.scores + first * cells.classes + (label + k) * count, count);
         ScoreYoloClass(logits, confidences, decoder.conf_thresh, count, scores + k * kYoloCells);

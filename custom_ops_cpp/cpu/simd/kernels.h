@@ -57,7 +57,8 @@ struct alignas(64) BoxBlock {
   float x1[kBlock], y1[kBlock], x2[kBlock], y2[kBlock], area[kBlock];
 };
 // Boxes under one bounding box, and those under a bounding box of kBlock such tiles.
-constexpr int kTile = 2 * kBlock, kRegion = kBlock * kTile;
+constexpr int kTile = 2 * kBlock;
+constexpr int kRegion = kBlock * kTile;
 struct TiledBoxes {
   const BoxBlock *boxes, *tile_bounds, *region_bounds;
   size_t regions;

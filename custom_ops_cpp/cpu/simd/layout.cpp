@@ -11,9 +11,14 @@ DETOPS_INLINE void TransposeSquare(const float* from, size_t from_stride, float*
   DETOPS_UNROLL for (int i = 0; i < kLanes; i += 4) {
     Floats a = Load(from + i * from_stride), b = Load(from + (i + 1) * from_stride);
     Floats c = Load(from + (i + 2) * from_stride), d = Load(from + (i + 3) * from_stride);
-    ZipPair<4, 1>(a, b), ZipPair<4, 1>(c, d);
-    ZipPair<4, 2>(a, c), ZipPair<4, 2>(b, d);
-    v[i] = a, v[i + 1] = c, v[i + 2] = b, v[i + 3] = d;
+    ZipPair<4, 1>(a, b);
+    ZipPair<4, 1>(c, d);
+    ZipPair<4, 2>(a, c);
+    ZipPair<4, 2>(b, d);
+    v[i] = a;
+    v[i + 1] = c;
+    v[i + 2] = b;
+    v[i + 3] = d;
   }
   DETOPS_UNROLL for (int distance = 4; distance < kLanes; distance *= 2) {
     DETOPS_UNROLL for (int i = 0; i < kLanes; ++i) {
@@ -46,12 +51,14 @@ void Transpose(const float* from, size_t from_stride, size_t rows, size_t column
     }
   }
   for (size_t column = squared_columns; column < columns; ++column) {
-    for (size_t row = 0; row < squared_rows; ++row)
+    for (size_t row = 0; row < squared_rows; ++row) {
       to[column * to_stride + row] = from[row * from_stride + column];
+    }
   }
   for (size_t row = squared_rows; row < rows; ++row) {
-    for (size_t column = 0; column < columns; ++column)
+    for (size_t column = 0; column < columns; ++column) {
       to[column * to_stride + row] = from[row * from_stride + column];
+    }
   }
 }
 

@@ -44,8 +44,9 @@ DETOPS_INLINE void FoldRows(const Tap* taps, const BoxTaps& box, const PoolTarge
     const size_t at = static_cast<size_t>(*column) * kBlock;
     DETOPS_UNROLL for (int v = 0; v < kBlock; v += kLanes, out += kLanes) {
       Floats result = kResume ? Load(out) : First<kPooling>(Load(rows[0] + at + v), weights[0]);
-      DETOPS_UNROLL for (int t = !kResume; t < kTaps; ++t) result =
-          Fold<kPooling>(result, Load(rows[t] + at + v), weights[t]);
+      DETOPS_UNROLL for (int t = kResume ? 0 : 1; t < kTaps; ++t) {
+        result = Fold<kPooling>(result, Load(rows[t] + at + v), weights[t]);
+      }
       Store(result, out);
     }
   }
@@ -59,15 +60,18 @@ DETOPS_INLINE void FoldPixels(const float* pixels, const Tap* taps, int taps_eac
     const auto pixel = [&](int t, int v) {
       return Load(pixels + static_cast<size_t>(taps[t].index) * kBlock + v * kLanes);
     };
-    DETOPS_UNROLL for (int v = 0; v < kVectorsPerBlock; ++v) results[v] =
-        First<kPooling>(pixel(0, v), Splat<Floats>(taps[0].weight));
+    DETOPS_UNROLL for (int v = 0; v < kVectorsPerBlock; ++v) {
+      results[v] = First<kPooling>(pixel(0, v), Splat<Floats>(taps[0].weight));
+    }
     for (int t = 1; t < tap_count; ++t) {
-      DETOPS_UNROLL for (int v = 0; v < kVectorsPerBlock; ++v) results[v] =
-          Fold<kPooling>(results[v], pixel(t, v), Splat<Floats>(taps[t].weight));
+      DETOPS_UNROLL for (int v = 0; v < kVectorsPerBlock; ++v) {
+        results[v] = Fold<kPooling>(results[v], pixel(t, v), Splat<Floats>(taps[t].weight));
+      }
     }
     const bool empty = kPooling == Pooling::kMax && taps[0].weight == 0;
-    DETOPS_UNROLL for (int v = 0; v < kVectorsPerBlock; ++v)
-        Store(empty ? Floats{} : results[v], out + v * kLanes);
+    DETOPS_UNROLL for (int v = 0; v < kVectorsPerBlock; ++v) {
+      Store(empty ? Floats{} : results[v], out + v * kLanes);
+    }
   }
 }
 
@@ -80,12 +84,17 @@ void PoolBoxAs(const BoxTaps box, const PoolTarget target) {
       memset(bins, 0, sizeof(float) * kBlock * target.width);
       continue;
     }
-    const int first = box.taps_y <= kMaxUnrolledTaps ? box.taps_y : (box.taps_y - 1) % 4 + 1;
+    // Many taps are folded kTapsPerPass at a time, after a first pass that takes the remainder.
+    constexpr int kTapsPerPass = 4;
+    const int first = box.taps_y <= kMaxUnrolledTaps ? box.taps_y : (box.taps_y - 1) % kTapsPerPass + 1;
     WithTapCount(first, [&](auto count) {
-      if constexpr (decltype(count)::value > 0)
+      if constexpr (decltype(count)::value > 0) {
         FoldRows<kPooling, decltype(count)::value, false>(taps, box, target);
+      }
     });
-    for (int t = first; t < box.taps_y; t += 4) FoldRows<kPooling, 4, true>(taps + t, box, target);
+    for (int t = first; t < box.taps_y; t += kTapsPerPass) {
+      FoldRows<kPooling, kTapsPerPass, true>(taps + t, box, target);
+    }
     WithTapCount(box.taps_x, [&](auto count) {
       FoldPixels<kPooling, decltype(count)::value>(target.line, box.column_taps, box.taps_x, target.width,
                                                    bins);
@@ -101,13 +110,18 @@ DETOPS_INLINE void BlendRowsOf(const float* const* rows, const float* weights, i
   const float* near_rows[kTaps + 1];
   float near_weights[kTaps + 1];
   if constexpr (kTaps > 0) {
-    DETOPS_UNROLL for (int t = 0; t < kTaps; ++t) near_rows[t] = rows[t], near_weights[t] = weights[t];
-    rows = near_rows, weights = near_weights;
+    DETOPS_UNROLL for (int t = 0; t < kTaps; ++t) {
+      near_rows[t] = rows[t];
+      near_weights[t] = weights[t];
+    }
+    rows = near_rows;
+    weights = near_weights;
   }
   const auto blend = [&](size_t i, size_t length) {
     Floats sum = LoadUpTo(rows[0] + i, length) * weights[0];
-    for (int t = 1; t < tap_count; ++t)
+    for (int t = 1; t < tap_count; ++t) {
       sum = MultiplyAdd(LoadUpTo(rows[t] + i, length), Splat<Floats>(weights[t]), sum);
+    }
     StoreUpTo(sum, out + i, length);
   };
   if (count < kLanes) return blend(0, count);
@@ -119,8 +133,9 @@ DETOPS_INLINE void BlendWindowsOf(const float* row, WindowTaps taps, size_t coun
   for (size_t i = 0; i < count; i += kLanes, taps.lanes += kTaps * kLanes, taps.weights += kTaps * kLanes) {
     const Floats window = Load(row + *taps.starts++);
     Floats sum = Pick(window, taps.lanes) * Load(taps.weights);
-    DETOPS_UNROLL for (int t = kLanes; t < kTaps * kLanes; t += kLanes) sum =
-        MultiplyAdd(Pick(window, taps.lanes + t), Load(taps.weights + t), sum);
+    DETOPS_UNROLL for (int t = kLanes; t < kTaps * kLanes; t += kLanes) {
+      sum = MultiplyAdd(Pick(window, taps.lanes + t), Load(taps.weights + t), sum);
+    }
     Store(sum, out + Min(i, count - kLanes));
   }
 }
@@ -155,7 +170,8 @@ void LocateMaxima(const BoxTaps& box, const PoolTarget& target, int map_width, f
             first = value == maximum ? Min(first, Ints{} + (ys[y].index * map_width + x)) : first;
           }
         }
-        Store(BitCast<Floats>((first == INT32_MAX) | (maximum == -FLT_MAX) | first), positions);
+        const Ints is_empty = (first == INT32_MAX) | (maximum == -FLT_MAX);  // A true lane is -1.
+        Store(BitCast<Floats>(is_empty | first), positions);
       }
     }
   }

@@ -18,8 +18,8 @@ DETOPS_INLINE Floats AreasAt(const BoxBlock* blocks, size_t first) {
 template <class Test>
 DETOPS_INLINE bool AnyNear(const BoxOf<Floats>& box, const BoxBlock* bounds, size_t count, const Test& test) {
   for (size_t i = 0; i < count; i += kLanes) {
-    for (uint32_t near = BitsOf(~Apart(box, BoxesAt(bounds, i))) & FirstBits(count - i); near;
-         near &= near - 1) {
+    uint32_t near = BitsOf(~Apart(box, BoxesAt(bounds, i))) & FirstBits(count - i);
+    for (; near; near &= near - 1) {  // Each step clears the lowest bit.
       if (test(i + __builtin_ctz(near))) return true;
     }
   }
@@ -30,10 +30,12 @@ DETOPS_INLINE bool AnyNear(const BoxOf<Floats>& box, const BoxBlock* bounds, siz
 
 size_t FindAtLeast(const float* values, size_t count, float least, uint32_t* positions) {
   size_t found = 0, i = 0;
-  for (; i + 64 <= count; i += 64) {
+  constexpr int kMaskBits = 64;
+  for (; i + kMaskBits <= count; i += kMaskBits) {
     uint64_t bits = 0;
-    DETOPS_UNROLL for (int k = 0; k < 64; k += kLanes) bits |= uint64_t{BitsOf(Load(values + i + k) >= least)}
-                                                               << k;
+    DETOPS_UNROLL for (int k = 0; k < kMaskBits; k += kLanes) {
+      bits |= uint64_t{BitsOf(Load(values + i + k) >= least)} << k;
+    }
     for (; bits; bits &= bits - 1) positions[found++] = static_cast<uint32_t>(i + __builtin_ctzll(bits));
   }
   for (; i < count; ++i) {
@@ -46,8 +48,9 @@ bool AnySuppresses(const OverlapRule& rule, const Box& box, const BoxBlock* kept
   const BoxOf<Floats> boxes = SplatBox(box);
   const Floats area = Splat<Floats>(rule.AreaOf(box));
   for (size_t i = 0; i < count; i += kLanes) {
-    if (BitsOf(rule.Suppresses(boxes, area, BoxesAt(kept, i), AreasAt(kept, i))) & FirstBits(count - i))
+    if (BitsOf(rule.Suppresses(boxes, area, BoxesAt(kept, i), AreasAt(kept, i))) & FirstBits(count - i)) {
       return true;
+    }
   }
   return false;
 }
@@ -85,7 +88,8 @@ void KeepLarger(const float* values, size_t count, int32_t row, float* best, int
   const Floats row_bits = BitCast<Floats>(Ints{} + row);
   for (size_t i = 0; i < count; i += kLanes) {
     float* rows = reinterpret_cast<float*>(best_row + i);
-    const Floats value = LoadUpTo(values + i, count - i), old = LoadUpTo(best + i, count - i);
+    const Floats value = LoadUpTo(values + i, count - i);
+    const Floats old = LoadUpTo(best + i, count - i);
     StoreUpTo(value > old ? row_bits : LoadUpTo(rows, count - i), rows, count - i);
     StoreUpTo(Max(old, value), best + i, count - i);
   }

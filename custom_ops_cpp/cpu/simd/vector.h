@@ -149,17 +149,23 @@ DETOPS_INLINE BoxOf<Floats> LoadBoxes(const float* from, size_t count) {
     memcpy(padded, from, count * sizeof(Box));
     DETOPS_UNROLL for (int i = 0; i < 4; ++i) v[i] = padded[i];
   }
-  UnzipPair<1>(v[0], v[1]), UnzipPair<1>(v[2], v[3]);
-  UnzipPair<1>(v[0], v[2]), UnzipPair<1>(v[1], v[3]);
+  UnzipPair<1>(v[0], v[1]);
+  UnzipPair<1>(v[2], v[3]);
+  UnzipPair<1>(v[0], v[2]);
+  UnzipPair<1>(v[1], v[3]);
   return {v[0], v[1], v[2], v[3]};
 }
 
 DETOPS_INLINE void StoreBoxes(BoxOf<Floats> boxes, float* to, size_t count) {
-  ZipPair<kLanes, 1>(boxes.x1, boxes.x2), ZipPair<kLanes, 1>(boxes.y1, boxes.y2);
-  ZipPair<kLanes, 1>(boxes.x1, boxes.y1), ZipPair<kLanes, 1>(boxes.x2, boxes.y2);
+  ZipPair<kLanes, 1>(boxes.x1, boxes.x2);
+  ZipPair<kLanes, 1>(boxes.y1, boxes.y2);
+  ZipPair<kLanes, 1>(boxes.x1, boxes.y1);
+  ZipPair<kLanes, 1>(boxes.x2, boxes.y2);
   if (count >= kLanes) {
-    Store(boxes.x1, to), Store(boxes.y1, to + kLanes), Store(boxes.x2, to + 2 * kLanes),
-        Store(boxes.y2, to + 3 * kLanes);
+    Store(boxes.x1, to);
+    Store(boxes.y1, to + kLanes);
+    Store(boxes.x2, to + 2 * kLanes);
+    Store(boxes.y2, to + 3 * kLanes);
   } else {
     const Floats all[4] = {boxes.x1, boxes.y1, boxes.x2, boxes.y2};
     memcpy(to, all, count * sizeof(Box));

@@ -53,12 +53,17 @@ std::minstd_rand chance;
 
 void Pause(Stop stop, int line, uint64_t value = 0) {
   Fiber& fiber = fibers[threadIdx.x];
-  fiber.stop = stop, fiber.line = line, fiber.value = value;
+  fiber.stop = stop;
+  fiber.line = line;
+  fiber.value = value;
   Switch(fiber.place, scheduler);
 }
 
 void FiberMain() {
-  while (true) (*kernel)(), Pause(Stop::kEnd, 0);
+  while (true) {
+    (*kernel)();
+    Pause(Stop::kEnd, 0);
+  }
 }
 
 [[gnu::noinline, gnu::no_sanitize_address]] void Start(unsigned thread) {
@@ -88,7 +93,8 @@ void RequireSameStop(const Fiber& a, const Fiber& b) {
 void RunWarp(unsigned first) {
   const unsigned lanes = std::min(kLanes, blockDim.x - first);
   while (true) {
-    const unsigned start = chance() >> 8, step = start >> 8 | 1;
+    const unsigned start = chance() >> 8;    // The low bits are the least random.
+    const unsigned step = (start >> 8) | 1;  // An odd step reaches every lane.
     for (unsigned turn = 0; turn < kLanes; ++turn) {
       if (const unsigned lane = (start + turn * step) % kLanes; lane < lanes) Resume(first + lane);
     }
@@ -121,11 +127,12 @@ const uint64_t* MeetWarp(unsigned mask, uint64_t value, int line) {
 
 void RunGrid(const cudaLaunchConfig_t& config, const std::function<void()>& thread) {
   using detops::cuda::shared_memory;
-  kernel = &thread, blockDim = config.blockDim;
+  kernel = &thread;
+  blockDim = config.blockDim;
   ASAN_POISON_MEMORY_REGION(shared_memory, kMaxSharedBytes);
   ASAN_UNPOISON_MEMORY_REGION(shared_memory, config.dynamicSmemBytes);
-  std::vector<unsigned> blocks = Numbers(config.gridDim.x),
-                        warps = Numbers((blockDim.x + kLanes - 1) / kLanes);
+  std::vector<unsigned> blocks = Numbers(config.gridDim.x);
+  std::vector<unsigned> warps = Numbers((blockDim.x + kLanes - 1) / kLanes);
   std::shuffle(blocks.begin(), blocks.end(), chance);
   for (const unsigned block : blocks) {
     blockIdx.x = block;

@@ -139,7 +139,8 @@ T __shfl_xor_sync(unsigned mask, T value, int step, int line = __builtin_LINE())
 template <class T>
 T Exchange(T* place, T value) {
   const T old = *place;
-  return *place = value, old;
+  *place = value;
+  return old;
 }
 inline int atomicAdd(int* place, int value) { return Exchange(place, *place + value); }
 inline int atomicMin(int* place, int value) { return Exchange(place, value < *place ? value : *place); }

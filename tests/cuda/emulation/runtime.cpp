@@ -52,8 +52,9 @@ void RequireSide(bool on_device, const void* data, size_t bytes) {
   const char* first = static_cast<const char*>(data);
   const auto found = allocations.lower_bound(first);
   const bool inside = found != allocations.end() && first + bytes <= found->first + found->second.used;
-  if (inside != on_device)
+  if (inside != on_device) {
     Fail(on_device ? "a copy goes outside device memory" : "device memory is used as the host's");
+  }
 }
 
 void Protect(int access) {
@@ -73,7 +74,8 @@ EmulatedStream& Checked(cudaStream_t stream) {
 }
 
 cudaError_t Append(cudaStream_t stream, std::function<void()> step) {
-  (Checked(stream).capture ? *stream->capture : stream->queue).steps.push_back(std::move(step));
+  EmulatedGraph& target = Checked(stream).capture ? *stream->capture : stream->queue;
+  target.steps.push_back(std::move(step));
   return cudaSuccess;
 }
 
@@ -100,10 +102,14 @@ const char* cudaGetErrorString(cudaError_t error) {
   return kTexts[error];
 }
 
-cudaError_t cudaGetDevice(int* device) { return *device = 0, cudaSuccess; }
+cudaError_t cudaGetDevice(int* device) {
+  *device = 0;
+  return cudaSuccess;
+}
 
 cudaError_t cudaMalloc(void** data, size_t bytes) {
-  const size_t page = getpagesize(), length = (bytes / page + 3) * page;
+  const size_t page = getpagesize();
+  const size_t length = (bytes / page + 3) * page;  // Rounded up, with a guard page on either side.
   void* start = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) return cudaErrorMemoryAllocation;
   char* first = static_cast<char*>(start) + page - kAlignment;
@@ -152,7 +158,8 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) {
   const std::lock_guard lock(mutex);
-  streams.insert(*stream = new EmulatedStream);
+  *stream = new EmulatedStream;
+  streams.insert(*stream);
   return cudaSuccess;
 }
 
@@ -173,10 +180,14 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) {
-  return *event = new EmulatedEvent, cudaSuccess;
+  *event = new EmulatedEvent;
+  return cudaSuccess;
 }
 
-cudaError_t cudaEventDestroy(cudaEvent_t event) { return delete event, cudaSuccess; }
+cudaError_t cudaEventDestroy(cudaEvent_t event) {
+  delete event;
+  return cudaSuccess;
+}
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   const std::lock_guard lock(mutex);
@@ -204,15 +215,18 @@ cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* 
 }
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode) {
-  return stream->capture = new EmulatedGraph, cudaSuccess;
+  stream->capture = new EmulatedGraph;
+  return cudaSuccess;
 }
 
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
-  return *graph = std::exchange(stream->capture, nullptr), cudaSuccess;
+  *graph = std::exchange(stream->capture, nullptr);
+  return cudaSuccess;
 }
 
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph, unsigned long long) {
-  return *executable = new EmulatedGraph(*graph), cudaSuccess;
+  *executable = new EmulatedGraph(*graph);
+  return cudaSuccess;
 }
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
@@ -221,6 +235,9 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
   return cudaSuccess;
 }
 
-cudaError_t cudaGraphDestroy(cudaGraph_t graph) { return delete graph, cudaSuccess; }
+cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
+  delete graph;
+  return cudaSuccess;
+}
 
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) { return cudaGraphDestroy(executable); }

@@ -1,9 +1,11 @@
+// Checks the segments of a JPEG file.
+//
 // Refuses what libjpeg treats as fatal, and a file that ends early. Damage inside a scan is only a warning.
 #include <algorithm>
 #include <array>
 #include <bitset>
 
-#include "cpu/image_files.h"
+#include "images/image_files.h"
 
 namespace detops::images {
 namespace {
@@ -26,14 +28,27 @@ enum Marker : uint32_t {
   kComment = 0xFE,
 };
 
-constexpr uint32_t kLastCoefficient = 63;
+// The limits of the JPEG standard.
+constexpr uint32_t kCoefficients = 64;  // In a block of 8 x 8.
+constexpr uint32_t kTablesOfEachKind = 4;
+constexpr uint32_t kMaxSamplingFactor = 4;
+constexpr uint32_t kMaxBlocksPerUnit = 10;  // In the smallest unit of an interleaved scan.
+constexpr int kMaxCodeBits = 16;
+constexpr uint32_t kMaxSymbols = 256;
+constexpr uint32_t kDcSymbols = 16;
+constexpr uint32_t kMaxLowBit = 13;  // The most bits that a progressive scan may leave for later ones.
+
 constexpr int kMaxScans = 100;  // Encoders write up to about 20, and each costs a pass over the picture.
-constexpr std::string_view kWholeBlockScan{"\x00\x3F\x00", 3};
+constexpr std::string_view kWholeBlockScan{"\x00\x3F\x00", 3};  // Coefficients 0 to 63, with all their bits.
 constexpr std::string_view kExifStart{"Exif\0\0", 6};
 
 void Require(bool condition, const char* problem) {
   if (!condition) Refuse("the JPEG file is damaged: ", problem);
 }
+
+// Many header bytes hold two numbers of four bits.
+uint32_t HighNibble(uint32_t byte) { return byte >> 4; }
+uint32_t LowNibble(uint32_t byte) { return byte & 0xF; }
 
 struct Component {
   uint32_t id, width, height, quantization_table;
@@ -45,7 +60,10 @@ class Headers {
   void ReadFrame(Reader in, bool progressive, int64_t max_pixels) {
     Require(components_.empty(), "it has two frames");
     progressive_ = progressive;
-    const uint32_t bits = in.Number(1), height = in.Number(2), width = in.Number(2), count = in.Number(1);
+    const uint32_t bits = in.Number(1);
+    const uint32_t height = in.Number(2);
+    const uint32_t width = in.Number(2);
+    const uint32_t count = in.Number(1);
     if (bits != 8) Refuse("JPEG files with ", bits, " bits a sample are not supported");
     CheckSize(width, height, max_pixels);
     Require(count == 1 || count == 3 || count == 4, "it is not grey, colour or CMYK");
@@ -53,13 +71,13 @@ class Headers {
     for (uint32_t i = 0; i < count; ++i) {
       const uint32_t id = in.Number(1), sampling = in.Number(1);
       Require(Find(id) == components_.end(), "two components have one number");
-      components_.push_back({id, sampling >> 4, sampling & 15, in.Number(1)});
-      widest = std::max(widest, sampling >> 4);
-      highest = std::max(highest, sampling & 15);
+      components_.push_back({id, HighNibble(sampling), LowNibble(sampling), in.Number(1)});
+      widest = std::max(widest, HighNibble(sampling));
+      highest = std::max(highest, LowNibble(sampling));
     }
     for (const Component& each : components_) {
-      Require(each.width && each.height && widest <= 4 && highest <= 4 && widest % each.width == 0 &&
-                  highest % each.height == 0,
+      Require(each.width && each.height && widest <= kMaxSamplingFactor && highest <= kMaxSamplingFactor &&
+                  widest % each.width == 0 && highest % each.height == 0,
               "its sampling factors are invalid");
     }
     Require(in.done(), "its frame header is too long");
@@ -68,25 +86,29 @@ class Headers {
 
   void ReadQuantizationTables(Reader in) {
     while (!in.done()) {
-      const uint32_t kind = in.Number(1), wide = kind >> 4, index = kind & 15;
-      Require(wide <= 1 && index < 4, "a quantization table has a bad number");
-      in.Take(64 << wide);
+      const uint32_t kind = in.Number(1);
+      const uint32_t wide = HighNibble(kind);
+      const uint32_t index = LowNibble(kind);
+      Require(wide <= 1 && index < kTablesOfEachKind, "a quantization table has a bad number");
+      in.Take(wide ? 2 * kCoefficients : kCoefficients);
       quantization_tables_.set(index);
     }
   }
 
   void ReadHuffmanTables(Reader in) {
     while (!in.done()) {
-      const uint32_t kind = in.Number(1), is_ac = kind >> 4, index = kind & 15;
-      Require(is_ac <= 1 && index < 4, "a Huffman table has a bad number");
+      const uint32_t kind = in.Number(1);
+      const uint32_t is_ac = HighNibble(kind);
+      const uint32_t index = LowNibble(kind);
+      Require(is_ac <= 1 && index < kTablesOfEachKind, "a Huffman table has a bad number");
       uint32_t symbols = 0, next_code = 0;
-      for (int length = 1; length <= 16; ++length) {
+      for (int length = 1; length <= kMaxCodeBits; ++length) {
         const uint32_t count = in.Number(1);
         symbols += count;
         next_code = next_code * 2 + count;
-        Require(next_code < 1u << length && symbols <= 256, "a Huffman table has too many codes");
+        Require(next_code < (1u << length) && symbols <= kMaxSymbols, "a Huffman table has too many codes");
       }
-      while (symbols--) Require(in.Number(1) < 16 || is_ac, "a Huffman table has a bad symbol");
+      while (symbols--) Require(in.Number(1) < kDcSymbols || is_ac, "a Huffman table has a bad symbol");
       huffman_tables_[is_ac].set(index);
     }
   }
@@ -97,16 +119,18 @@ class Headers {
     if (++scans_ > kMaxScans) Refuse("the JPEG file has more than the limit of ", kMaxScans, " scans");
     const uint32_t count = in.Number(1);
     Reader members(in.Take(2 * count), "a JPEG scan");
-    const uint32_t first = in.Number(1), last = in.Number(1), bits = in.Number(1);
+    const uint32_t first = in.Number(1);
+    const uint32_t last = in.Number(1);
+    const uint32_t bits = in.Number(1);
     Require(in.done() && count >= 1 && count <= components_.size(), "a scan's header is invalid");
-    const uint32_t high_bit = bits >> 4, low_bit = bits & 15;
+    const uint32_t high_bit = HighNibble(bits), low_bit = LowNibble(bits);
     if (progressive_) {
-      const bool valid_band =
-          first == 0 ? last == 0 : first <= last && last <= kLastCoefficient && count == 1;
-      Require(valid_band && low_bit <= 13 && (high_bit == 0 || high_bit == low_bit + 1),
+      const bool valid_band = first == 0 ? last == 0 : first <= last && last < kCoefficients && count == 1;
+      Require(valid_band && low_bit <= kMaxLowBit && (high_bit == 0 || high_bit == low_bit + 1),
               "a progressive scan is invalid");
     }
-    const bool uses_dc = !progressive_ || (first == 0 && high_bit == 0), uses_ac = !progressive_ || first > 0;
+    const bool uses_dc = !progressive_ || (first == 0 && high_bit == 0);
+    const bool uses_ac = !progressive_ || first > 0;
     uint32_t blocks = 0;
     std::bitset<256> seen;
     while (!members.done()) {
@@ -116,11 +140,12 @@ class Headers {
       seen.set(id);
       blocks += component->width * component->height;
       Require(quantization_tables_[component->quantization_table], "a quantization table is missing");
-      if ((uses_dc && !huffman_tables_[0][tables >> 4]) || (uses_ac && !huffman_tables_[1][tables & 15])) {
+      if ((uses_dc && !huffman_tables_[0][HighNibble(tables)]) ||
+          (uses_ac && !huffman_tables_[1][LowNibble(tables)])) {
         Refuse("the JPEG file lacks a Huffman table: it is damaged, or a bare Motion JPEG frame");
       }
     }
-    Require(count == 1 || blocks <= 10, "its sampling factors are too large");
+    Require(count == 1 || blocks <= kMaxBlocksPerUnit, "its sampling factors are too large");
     complete_ = !progressive_ && scans_ == 1 && count == components_.size();
   }
 
@@ -168,7 +193,8 @@ CheckedFile CheckJpeg(std::string_view file, int64_t max_pixels) {
     }
     const uint32_t length = in.Number(2);
     Require(length >= 2, "a segment has a bad length");
-    const std::string_view body = in.Take(length - 2), whole = from_marker.substr(0, length + 2);
+    const std::string_view body = in.Take(length - 2);
+    const std::string_view whole = from_marker.substr(0, length + 2);
     const Reader segment(body, "a segment of the JPEG file");
     switch (marker) {
       case kBaseline:

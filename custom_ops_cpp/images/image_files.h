@@ -24,7 +24,7 @@ class Reader {
     return taken;
   }
 
-  // Most significant byte first.
+  // Reads an unsigned number, most significant byte first.
   uint32_t Number(size_t bytes) {
     uint32_t number = 0;
     for (const char byte : Take(bytes)) number = number << 8 | static_cast<uint8_t>(byte);
@@ -47,7 +47,8 @@ inline bool StartsWith(std::string_view bytes, std::string_view start) {
 }
 
 void CheckSize(int64_t width, int64_t height, int64_t max_pixels);
-// 1 if `tiff` has no orientation, or is damaged: viewers show such a photo as it is stored.
+// The orientation, from 1 to 8, in an Exif block. It is 1 if the block has none or is damaged, since viewers
+// show such a photo as it is stored.
 int ExifOrientation(std::string_view tiff);
 
 constexpr std::string_view kJpegStart = "\xFF\xD8";
