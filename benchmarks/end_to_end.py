@@ -50,7 +50,7 @@ def write_feeds(model: Path, takes_any_size: bool, path: Path) -> dict[str, np.n
 
 
 def succeeds(*command: object) -> bool:
-    """A peer that fails has no figure. Its last words go to standard error."""
+    """Run a command, and say whether it worked. If not, the end of its output goes to standard error."""
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, errors="replace")
     if done.returncode:
         last_words = " ".join((done.stdout + done.stderr).split())[-200:]

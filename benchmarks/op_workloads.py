@@ -44,7 +44,7 @@ def rois(count: int, low: float, high: float, width: int = 1344, height: int = 8
 
 
 def raw_op(kind: str, inputs: dict[str, Any], outputs: dict[str, str], **attrs: Any) -> list[Any]:
-    """For ops that have no Python function. `outputs` gives each slot's type."""
+    """Append a Paddle op that has no Python function. `outputs` gives each slot's type."""
     block = static.default_main_program().global_block()
     out = {slot: block.create_var(name=slot, dtype=dtype) for slot, dtype in outputs.items()}
     block.append_op(type=kind, inputs=inputs, outputs=out, attrs=attrs)
@@ -232,7 +232,7 @@ def write(folder: Path, feeds: dict[str, np.ndarray], function: Callable[..., An
         ]
         outputs = function(*inputs)
         outputs = list(outputs) if isinstance(outputs, (list, tuple)) else [outputs]
-        executor = static.Executor((static if IS_OLD else paddle).CPUPlace())
+        executor = static.Executor(static.CPUPlace() if IS_OLD else paddle.CPUPlace())
         if IS_OLD:
             names = [variable.name for variable in inputs]
             static.io.save_inference_model(str(folder), names, outputs, executor)
@@ -242,5 +242,6 @@ def write(folder: Path, feeds: dict[str, np.ndarray], function: Callable[..., An
 
 
 if __name__ == "__main__":
-    for name, make in ({"target_assign": target_assign} if IS_OLD else WORKLOADS).items():
+    workloads = {"target_assign": target_assign} if IS_OLD else WORKLOADS
+    for name, make in workloads.items():
         write(Path(sys.argv[1]) / name, *make())

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from chart import bar_chart
 
+from ort_detops.cli.terminal import counted
 from ort_detops_exporters import export_paddle, save_model
 
 HERE = Path(__file__).parent
@@ -58,7 +59,10 @@ def agree(ours: np.ndarray, theirs: np.ndarray) -> bool:
 def measure(
     python: str, engine: str, threads: int, folders: list[Path], answers: dict[str, np.ndarray], isa: str = ""
 ) -> Column:
-    """The first engine that runs a workload leaves its answer in `answers`."""
+    """Time one engine on the workloads.
+
+    The first engine that runs a workload leaves its answer in `answers`.
+    """
     with tempfile.TemporaryDirectory() as results:
         command = [python, "-W", "ignore", HERE / "op_engines.py", engine, str(threads), results, *folders]
         subprocess.run(command, check=True, stdout=sys.stderr, env=os.environ | {"ORT_DETOPS_ISA": isa})
@@ -113,7 +117,7 @@ def print_table(columns: dict[str, Column], names: list[str], threads: int) -> N
         for title in columns
         if title.startswith("ours")
     }
-    print(f"\n| {threads} thread{'s' * (threads > 1)} | {' | '.join([*columns, *all_gains])} |")
+    print(f"\n| {counted(threads, 'thread')} | {' | '.join([*columns, *all_gains])} |")
     print("|---|" + "--:|" * (len(columns) + len(all_gains)))
     for name in names:
         times = [cell(column.get(name)) for column in columns.values()]
@@ -153,7 +157,7 @@ def main() -> None:
         print_table(columns, names, threads)
         if options.chart and threads == options.threads[0]:
             gain = gains(columns, "ours")
-            title = f"Times as fast as the fastest peer, on {threads} thread{'s' * (threads > 1)}"
+            title = f"Times as fast as the fastest peer, on {counted(threads, 'thread')}"
             options.chart.write_text(
                 bar_chart(title, {name: gain[name] for name in HEADLINE if name in gain})
             )

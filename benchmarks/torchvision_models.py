@@ -130,7 +130,8 @@ def export(name: str, options: argparse.Namespace) -> None:
         results = model(*arguments)
     else:
         image = scene(48, 60) if options.tiny else scene(800, 1333)
-        model, inputs = (tiny if options.tiny else full)(name).eval(), {"image": image}
+        model = tiny(name).eval() if options.tiny else full(name).eval()
+        inputs = {"image": image}
         arguments, axes = ([image],), {"image": {1: "height", 2: "width"}}
         calibrate(model, image)
         (results,) = model(*arguments)

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from ort_detops.domain import DOMAIN, OPS
 from ort_detops.domain.checking import CheckedCall, TensorInfo, checked_attrs
-from ort_detops.domain.declaration import FLOAT, INDEX, Attr, Input, OpDeclaration
+from ort_detops.domain.declaration import FLOAT, INDEX, Attr, Dim, Input, OpDeclaration
 from ort_detops.errors import BuildError, InputError
 from ort_detops.graph import Graph, as_numbers
-from ort_detops.session import import_runtime, open_session
+from ort_detops.session import LOG_FATAL_ONLY, import_runtime, open_session
 
 if TYPE_CHECKING:
     import onnxruntime
@@ -92,7 +92,7 @@ def _session_for(
 
 def _quiet_options() -> onnxruntime.SessionOptions:
     options = import_runtime().SessionOptions()
-    options.log_severity_level = 4  # A refused input is raised; it need not be logged too.
+    options.log_severity_level = LOG_FATAL_ONLY  # A refused input is raised; it need not be logged too.
     options.enable_cpu_mem_arena = False  # Cached sessions would each hold on to their peak.
     return options
 
@@ -131,7 +131,10 @@ def _group_outputs(op: OpDeclaration, flat: Sequence[_T]) -> list[Any]:
 
 
 def _as_array(op: OpDeclaration, spec: Input, data: Any) -> NDArray[Any]:
-    """Python's numbers and NumPy's default float64 take the input's type. Other types stay, to be checked."""
+    """Convert an operand to an array.
+
+    Python's numbers and NumPy's default float64 take the input's type. Other types stay, to be checked.
+    """
     try:
         array = as_numbers(data)
     except BuildError as error:
@@ -153,10 +156,13 @@ def _type_of(tensor: ir.Value | NDArray[Any]) -> TensorInfo:
     dtype = None if tensor.dtype is None else tensor.dtype.numpy().name
     if tensor.shape is None:
         return TensorInfo(dtype, None)
-    # Some exporters write -1 for a dynamic size.
-    return TensorInfo(
-        dtype, tuple((d if d >= 0 else None) if isinstance(d, int) else d.value for d in tensor.shape)
-    )
+    return TensorInfo(dtype, tuple(map(_declared_size, tensor.shape)))
+
+
+def _declared_size(dim: int | ir.SymbolicDim) -> Dim:
+    if isinstance(dim, int):
+        return dim if dim >= 0 else None  # Some exporters write -1 for a dynamic size.
+    return dim.value
 
 
 def _as_attribute(attr: Attr, value: Any) -> ir.Attr:

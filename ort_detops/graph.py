@@ -265,7 +265,10 @@ def _dimension(size: int | str | ir.SymbolicDim | None) -> int | str | ir.Symbol
 
 
 def _constant_type(op_type: str, data: ArrayLike, needed: DTypeLike | None) -> DTypeLike | None:
-    """Python's numbers and NumPy's default float64 take the type that the node needs. Other arrays stay."""
+    """The type to give a constant operand, or None to keep its own.
+
+    Python's numbers and NumPy's default float64 take the type that the node needs. Other arrays stay.
+    """
     try:
         array = as_numbers(data)
     except BuildError as error:

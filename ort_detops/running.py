@@ -8,9 +8,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ort_detops.errors import DetopsError
-from ort_detops.session import Device, Model, open_session
-
-_FATAL_ONLY = 4
+from ort_detops.session import LOG_FATAL_ONLY, Device, Model, open_session
 
 
 class RunError(DetopsError):
@@ -39,7 +37,7 @@ def run_by_name(session: Any, feeds: Mapping[str, NDArray[Any]]) -> dict[str, ND
     import onnxruntime
 
     quiet = onnxruntime.RunOptions()
-    quiet.log_severity_level = _FATAL_ONLY  # A failure is raised, and needn't be logged as well.
+    quiet.log_severity_level = LOG_FATAL_ONLY  # A failure is raised, and needn't be logged as well.
     try:
         outputs = session.run(None, feeds, quiet)
     except Exception as error:

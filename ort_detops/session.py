@@ -30,6 +30,8 @@ Device = Literal["cpu", "cuda"]
 EXTENSIONS_DOMAIN = "com.microsoft.extensions"
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
+LOG_FATAL_ONLY = 4  # The quietest of ONNX Runtime's `log_severity_level`s.
+
 
 def get_library_path() -> str:
     """The op library, for `SessionOptions.register_custom_ops_library`.
@@ -43,7 +45,10 @@ def get_library_path() -> str:
 
 
 def import_runtime() -> Any:
-    """ONNX Runtime is an extra, since its CPU and GPU packages exclude each other."""
+    """Import ONNX Runtime, or say how to install it.
+
+    It is an extra, since its CPU and GPU packages exclude each other.
+    """
     try:
         import onnxruntime
     except ModuleNotFoundError:

@@ -97,7 +97,10 @@ class Gpu:
 
 
 class Emulation(Gpu):
-    """Every step runs under AddressSanitizer and UBSan, and a plugin stands in for the CUDA provider."""
+    """The same checks on the CPU.
+
+    Every step runs under AddressSanitizer and UBSan, and a plugin stands in for the CUDA provider.
+    """
 
     folder = ROOT / "build/emulated-gpu"
     settings = (

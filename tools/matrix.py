@@ -52,7 +52,10 @@ def require(*command: object) -> None:
 
 
 def check_runtime(name: str, cache: Path) -> bool:
-    """The release is installed into a folder that comes before this environment's packages."""
+    """Run the compatibility tests on one release of ONNX Runtime.
+
+    The release is installed into a folder that comes before this environment's packages.
+    """
     folder = (cache / f"onnxruntime-{name}").absolute()
     if name == "newest" or not (folder / "onnxruntime").is_dir():
         require(sys.executable, *_PIP, "--target", folder, *RUNTIMES[name])
@@ -72,7 +75,10 @@ def paddle_python(name: str, cache: Path, base: str) -> Path:
 
 
 def check_paddle(python: Path, folder: Path) -> bool:
-    """Leaves the Paddle model in `folder`/paddle, beside its export and Paddle's answers."""
+    """Save a detector with one Paddle, export it, and compare the answers.
+
+    Leaves the Paddle model in `folder`/paddle, beside its export and Paddle's answers.
+    """
     saved, model, command = folder / "paddle", folder / "model.onnx", (sys.executable, "-m", "ort_detops.cli")
     require(python, "tests/compatibility/save_fpn.py", saved)
     require(*command, "export", saved, "-o", model)

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import ExifTags, Image
 
 from ort_detops import open_session
 from ort_detops.running import RunError, run_by_name
@@ -35,9 +35,9 @@ def encoded(picture: Image.Image, kind: str, **settings: Any) -> bytes:
 
 
 def file_requests() -> tuple[list[Feeds], list[Feeds]]:
-    """Good ones and bad ones, for a model that decodes."""
+    """Good and bad requests for a model that decodes files."""
     photo, turned = Image.open(ROOT / "models/demo/photo.jpg"), Image.Exif()
-    turned[0x0112] = 6
+    turned[ExifTags.Base.Orientation] = 6  # A quarter turn.
     pictures = [photo.resize(size) for size in ((96, 64), (80, 120), (150, 50))]
     good = [encoded(each, kind) for each in pictures for kind in ("JPEG", "PNG")]
     good += [
@@ -50,7 +50,7 @@ def file_requests() -> tuple[list[Feeds], list[Feeds]]:
 
 
 def tensor_requests() -> tuple[list[Feeds], list[Feeds]]:
-    """The same for the plain model. Its bad ones fail part-way through the graph."""
+    """Good and bad requests for the plain model. The bad ones fail part-way through the graph."""
     random = np.random.default_rng(0)
 
     def request(images: int, height: int, width: int) -> Feeds:

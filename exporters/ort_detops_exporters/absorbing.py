@@ -17,7 +17,10 @@ _CONVOLUTIONS = {"Conv": (1, 2), "ConvTranspose": (1, 2), "DeformableConv": (2, 
 
 
 def absorb_affine_steps(g: Builder) -> None:
-    """The graph must have no dead nodes, since they would count as readers."""
+    """Fold into each convolution the per-channel scales and shifts that follow it.
+
+    The graph must have no dead nodes, since they would count as readers.
+    """
     for node in [each for each in g.body.all_nodes() if each.op_type in _CONVOLUTIONS]:
         with np.errstate(all="ignore"):  # Weights may be NaN, and variances negative.
             _absorb(g, node)
@@ -25,7 +28,8 @@ def absorb_affine_steps(g: Builder) -> None:
 
 def _absorb(g: Builder, node: ir.Node) -> None:
     weight_at, bias_at = _CONVOLUTIONS[node.op_type]
-    weight, bias = node.inputs[weight_at], data((*node.inputs, None, None)[bias_at])
+    weight = node.inputs[weight_at]
+    bias = data(node.inputs[bias_at]) if bias_at < len(node.inputs) else None
     if (
         weight is None
         or (kernels := data(weight)) is None
@@ -42,7 +46,9 @@ def _absorb(g: Builder, node: ir.Node) -> None:
         reader = next(iter(readers)).node
         if reader.graph is not node.graph or (step := _affine_step(reader, result, channels)) is None:
             break
-        scale, shift = scale * step[0], shift * step[0] + step[1]
+        step_scale, step_shift = step
+        scale = scale * step_scale
+        shift = shift * step_scale + step_shift
         ir.convenience.replace_all_uses_with(reader.outputs[0], result, replace_graph_outputs=True)
         result.name = reader.outputs[0].name
         assert reader.graph is not None
@@ -85,4 +91,6 @@ def _affine_step(node: ir.Node, x: Value, channels: int) -> tuple[Array, Array] 
 
 
 def _is_per_channel(operand: Array, channels: int) -> bool:
-    return (1,) * (4 - operand.ndim) + operand.shape in ((1, 1, 1, 1), (1, channels, 1, 1))
+    """Whether, broadcast against [N, C, H, W], the operand varies at most along C."""
+    shape = (1,) * (4 - operand.ndim) + operand.shape
+    return shape in ((1, 1, 1, 1), (1, channels, 1, 1))

@@ -121,13 +121,15 @@ def _report(result: Optimization) -> None:
     for outcome in result.outcomes:
         groups[outcome.rewrite, outcome.reason].append(outcome.node)
     for (rewrite, reason), nodes in groups.items():
-        places = ", ".join(nodes[:_NODES_SHOWN]) + ", ..." * (len(nodes) > _NODES_SHOWN)
+        places = ", ".join(nodes[:_NODES_SHOWN])
+        if len(nodes) > _NODES_SHOWN:
+            places += ", ..."
         verb, why = ("Replaced", "") if reason is None else ("Left", f", because {reason}")
         terminal.say(f"{verb} {len(nodes)}: {rewrite} (at {places}){why}")
     if check := result.check:
         inputs = ", ".join(f"{name} {list(shape)}" for name, shape in check.shapes.items())
         found = check.comparison
-        matched = f" ({terminal.counted(found.matched, 'detection')})" * bool(found.matched)
+        matched = f" ({terminal.counted(found.matched, 'detection')})" if found.matched else ""
         error = max(found.score_error, found.box_error, found.value_error)
         terminal.say(
             f"Same answers on {inputs or 'no inputs'}{matched}; the largest difference is {error:.2g}"

@@ -128,7 +128,10 @@ class OpDeclaration:
 
     @property
     def node_inputs(self) -> list[Input]:
-        """ONNX allows a variable number of inputs only at the end, so lists come last, one after another."""
+        """The inputs in a node's order.
+
+        ONNX allows a variable number of inputs only at the end, so lists come last, one after another.
+        """
         return sorted(self.inputs, key=lambda item: item.is_list)
 
 

@@ -195,7 +195,10 @@ def _smooth_l1(g: Graph, difference: Value) -> Value:
 
 
 def _checked_labels(g: Graph, labels: Value, scores: Value) -> Value:
-    """[R, 1]. ONNX would count a negative label from the last class, so it is pushed out of range."""
+    """The labels as int64 [R, 1], with a node that fails on one that is no class of `scores`.
+
+    ONNX would count a negative label from the last class, so it is pushed out of range.
+    """
     classes = g.op("Gather", g.op("Shape", scores), 2)
     labels = g.op("Cast", g.op("Reshape", labels, [-1, 1]), to=onnx.TensorProto.INT64)
     positions = g.op("Where", g.op("Less", labels, 0), g.op("Sub", labels, classes), labels)

@@ -45,6 +45,6 @@ def _when(g: Graph, condition: Value, pixels: Value, change: Callable[[Graph, Va
 
 
 def _from_inks(g: Graph, pixels: Value) -> Value:
-    """JPEG stores CMYK inverted, so that 255 is no ink."""
+    """Convert CMYK to RGB. JPEG stores CMYK inverted, so that 255 is no ink."""
     colours, black = g.ops("Split", g.op("Cast", pixels, to=FLOAT), split=[3, 1], axis=2, outputs=2)
     return g.op("Cast", g.op("Round", g.op("Div", g.op("Mul", colours, black), 255.0)), to=ir.DataType.UINT8)

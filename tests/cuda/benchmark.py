@@ -153,7 +153,10 @@ def runtime(name, arguments, device, repeats):
 
 
 def does_the_same_work(ours, theirs):
-    """Peers of NMS return indices, so only the numbers of rows can be compared."""
+    """Whether a peer's result matches ours.
+
+    Peers of NMS return indices, so only the numbers of rows can be compared.
+    """
     if theirs.dtype.kind != "f":
         return abs(len(ours) - len(theirs)) <= len(ours) / 100
     return ours.shape == theirs.shape and np.isclose(ours, theirs, atol=1e-2).mean() > 0.99

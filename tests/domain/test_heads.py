@@ -247,7 +247,9 @@ CALLS = {
 @pytest.mark.parametrize("head", CALLS)
 def test_float16(head):
     def halve(x):
-        return [*map(halve, x)] if isinstance(x, list) else x.astype(np.float16) if x.dtype == f32 else x
+        if isinstance(x, list):
+            return [*map(halve, x)]
+        return x.astype(np.float16) if x.dtype == f32 else x
 
     tensors, options = CALLS[head]
     first = next(iter(run_head(head, {key: halve(x) for key, x in tensors.items()}, **options).values()))

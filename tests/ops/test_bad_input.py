@@ -162,7 +162,8 @@ def wrong_values(attr):
     values += [
         attr.kind(bound + step) for bound, step in [(attr.min, -1), (attr.max, 1)] if bound is not None
     ]
-    values += [0.0] * attr.positive
+    if attr.positive:
+        values.append(0.0)
     if not attr.is_list:
         return values
     return [[value] * (attr.length or 1) for value in values] + [[attr.kind(1)] * 257]

@@ -69,14 +69,20 @@ class Draw:
         return values
 
     def scores(self, *shape):
-        """Mostly from 0 to 1: spread out, nearly all low, crowded together, or sorted either way."""
+        """Random scores.
+
+        Mostly from 0 to 1: spread out, nearly all low, crowded together, or sorted either way.
+        """
         values = self.rng.random(shape)
         values = self.pick(values, values, values**12, 0.5 + values / 1000, values * 8 - 4)
         values = self.pick(values, values, values, np.sort(values), -np.sort(-values))
         return self.spoil(f32(np.round(values * 16) / 16 if self.ties else values), 0.0, -0.0, 3e38, 1e-42)
 
     def boxes(self, *shape, extent=100.0):
-        """Scattered, or crowded around a few objects. Some stick out of the image, or have no area."""
+        """Random boxes.
+
+        Scattered, or crowded around a few objects. Some stick out of the image, or have no area.
+        """
         count = int(np.prod(shape))
         objects = self.pick(3, count // 8 + 1, count + 1)
         centres = self.rng.uniform(-0.05, 1.05, (objects, 2))
@@ -97,7 +103,7 @@ class Draw:
         return f32(boxes).reshape(*shape, 4)
 
     def polygons(self, *shape, corners):
-        """Convex, and wound either way."""
+        """Random convex polygons, wound either way."""
         frames = self.rng.uniform([0, 0, 4, 4, 0], [20, 20, 15, 15, 6], (*shape, 1, 5))
         x, y, a, b, turn = np.moveaxis(frames, -1, 0)
         angles = np.arange(corners) / corners * 2 * np.pi * self.rng.choice([-1, 1], (*shape, 1))

@@ -37,7 +37,7 @@ def rewritten(model, rules):
 
 
 def assert_same_answers(new, old, feeds, atol=1e-5):
-    """Row for row. Returns the answers."""
+    """Assert that two models agree row for row, and return the answers."""
     got, wanted = run_model(new, feeds), run_model(old, feeds)
     assert list(got) == list(wanted)
     for name, array in wanted.items():

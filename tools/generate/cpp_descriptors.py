@@ -58,10 +58,12 @@ def source() -> str:
 
 
 def attribute_kinds() -> str:
-    """Lets the fuzzer get past the checks of attributes."""
+    """A C++ table of each attribute's type, which lets the fuzzer get past their checks."""
 
     def row(op: OpDeclaration, attr: Attr) -> str:
-        kind = "choice" if isinstance(attr.kind, tuple) else attr.kind.__name__ + "s" * attr.is_list
+        kind = "choice" if isinstance(attr.kind, tuple) else attr.kind.__name__
+        if attr.is_list:
+            kind += "s"
         choices = [_literal(attr, choice) for choice in attr.kind] if isinstance(attr.kind, tuple) else []
         return f'{{"{op.name}.{attr.name}", {{"{kind}", {attr.length or 0}, {{{", ".join(choices)}}}}}}},'
 
@@ -119,7 +121,9 @@ def _struct(op: OpDeclaration) -> str:
 
 def _tensor_spec(item: Input | Output) -> str:
     is_list = item.is_list if isinstance(item, Input) else item.list_length is not None
-    arity = "kList" if is_list else "kOptional" if item.optional else "kOne"
+    arity = "kOptional" if item.optional else "kOne"
+    if is_list:
+        arity = "kList"
     types = ", ".join(f"DType::k{name.title()}" for name in item.types.value)
     ranks = ", ".join(str(rank) for rank in sorted({len(form) for form in item.forms}))
     shape_only = ", true" if isinstance(item, Input) and item.shape_only else ""

@@ -32,6 +32,7 @@ def page() -> str:
         lines = [f"## {title}\n", f"{str(sys.modules[module].__doc__).splitlines()[0]}\n"]
         for release, is_pir in (("1.x and 2.x", False), ("3", True)):
             listed = [f"`{n.removeprefix('pd_op.')}`" for n in names if n.startswith("pd_op.") == is_pir]
-            lines += [f"- **Paddle {release}:** {', '.join(listed)}"] * bool(listed)
+            if listed:
+                lines.append(f"- **Paddle {release}:** {', '.join(listed)}")
         sections.append("\n".join(lines) + "\n")
     return "\n".join(sections)

@@ -92,7 +92,7 @@ def _values(attr: Attr) -> str:
 
 
 def _formula(value: object) -> str:
-    """Says nothing of a size that code or an input gives."""
+    """The sentence that says what decides a size. It is empty for one that code or an input gives."""
     if not isinstance(value, str) or value.isdigit():
         return "" if value else " The data decides it."
     if value.endswith(" else None"):

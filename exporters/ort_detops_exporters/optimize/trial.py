@@ -9,7 +9,7 @@ import numpy as np
 
 from ort_detops.errors import DetopsError
 from ort_detops.running import RunError
-from ort_detops.session import Device, import_runtime, open_session
+from ort_detops.session import LOG_FATAL_ONLY, Device, import_runtime, open_session
 
 from ..folding import Array
 
@@ -22,7 +22,8 @@ def try_model(
 ) -> tuple[dict[str, Array], float]:
     """The outputs, and the seconds of the fastest run. The first two runs are slowed by planning memory."""
     options = import_runtime().SessionOptions()
-    options.log_severity_level = 4  # A failure is raised, and warnings about others' graphs help nobody here.
+    # A failure is raised, and warnings about others' graphs help nobody here.
+    options.log_severity_level = LOG_FATAL_ONLY
     try:
         session = open_session(path, device=device, threads=threads, options=options)
         results = session.run(None, feeds)
@@ -40,7 +41,7 @@ def try_model(
 
 
 def _flattened(outputs: Mapping[str, Any]) -> dict[str, Array]:
-    """Each item of a sequence or map becomes an output by itself."""
+    """The outputs as arrays. Each item of a sequence or map becomes an output by itself."""
     flat = {}
     for name, output in outputs.items():
         if isinstance(output, list | dict):

@@ -115,7 +115,7 @@ def _mask_behind(indices: Value) -> Value | None:
 
 
 def _before_picking(columns: Columns, mask: Value) -> Columns:
-    """The same columns of all the boxes."""
+    """The same columns, in the table of all boxes from which `mask` picked these rows."""
     node = made_by(columns.source, "Gather", "GatherND", "Compress")
     if node is not None and attribute(node, "axis", 0) == 0:
         other = operand(node, 1) if node.op_type == "Compress" else _mask_behind(operand(node, 1))

@@ -44,8 +44,10 @@ def detector(decode, stretch=None, returns_boxes=False, **nms):
     results = ops.multiclass_nms(
         g, boxes, scores, score_threshold=0.9, keep_top_k=40, background_label=1, **nms
     )
-    for name, value in [*results._asdict().items(), *[("boxes", boxes)] * returns_boxes]:
+    for name, value in results._asdict().items():
         g.output(name, value)
+    if returns_boxes:
+        g.output("boxes", boxes)
     return g.model()
 
 

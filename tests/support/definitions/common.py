@@ -6,7 +6,7 @@ f32 = np.float32
 
 
 def exp(x):
-    """Correctly rounded, so the same on every machine."""
+    """e^x, correctly rounded, and so the same on every machine."""
     return np.exp(np.float64(x)).astype(f32)
 
 
@@ -15,7 +15,7 @@ def round_away(x):
 
 
 def by_score(scores):
-    """Descending; the lower index wins a tie, and NaN is last."""
+    """The indices by descending score. The lower index wins a tie, and NaN is last."""
     return np.argsort(-scores, kind="stable")
 
 
@@ -56,7 +56,7 @@ def area(boxes, o):
 
 
 def overlap_sides(a, b, o):
-    """Where either coordinate is NaN, `b`'s counts."""
+    """The width and height that two boxes share. Where either coordinate is NaN, `b`'s counts."""
     x1, y1 = (np.where(a[..., k] > b[..., k], a[..., k], b[..., k]) for k in (0, 1))
     x2, y2 = (np.where(a[..., k] < b[..., k], a[..., k], b[..., k]) for k in (2, 3))
     return x2 - x1 + f32(o), y2 - y1 + f32(o)
@@ -96,5 +96,5 @@ def decode(priors, deltas, factors, o, cap=np.inf):
 
 
 def clip(boxes, highest):
-    """`highest` is x, y."""
+    """Clip boxes to 0 and to `highest`, which is x, y."""
     return np.maximum(np.minimum(boxes, np.concatenate([highest, highest], -1)), f32(0))

@@ -22,8 +22,8 @@ def _sample_taps(start, extent, bins, samples, size):
 
 
 def _align_box(image, box, bins, scale, sampling_ratio, aligned, mode):
-    """`bins` is across, down."""
-    box = box * scale - f32(0.5 * aligned)
+    """RoiAlign of one box. `bins` is across, down."""
+    box = box * scale - f32(0.5 if aligned else 0)
     extent = box[2:] - box[:2]
     if not np.isfinite([*box, *extent]).all():
         return 0

@@ -27,14 +27,20 @@ def _shoelace(polygon):
 
 
 def _convex_iou(a, b):
-    """Cuts one polygon along each edge of the other. Points are complex numbers."""
+    """The IoU of two convex polygons.
+
+    Cuts one polygon along each edge of the other. Points are complex numbers.
+    """
     a, b = (np.ascontiguousarray(item, float).view(complex).tolist() for item in (a, b))
     common, turn = a, np.sign(_shoelace(b))
     for start, end in _edges(b):
         inside = []
         for p, q in _edges(common):
             dp, dq = (turn * ((end - start).conjugate() * (point - start)).imag for point in (p, q))
-            inside += [p] * int(dp >= 0) + ([p + (q - p) * dp / (dp - dq)] if dp * dq < 0 else [])
+            if dp >= 0:
+                inside.append(p)
+            if dp * dq < 0:  # The edge crosses the cutting line.
+                inside.append(p + (q - p) * dp / (dp - dq))
         common = inside
     area_a, area_b, overlap = (abs(_shoelace(item)) for item in (a, b, common))
     return overlap / (area_a + area_b - overlap) if area_a and area_b else 0
@@ -49,7 +55,7 @@ def _candidates(scores, score_threshold, nms_top_k, background_label):
 
 
 def _best(found, keep_top_k):
-    """Rows are label, score, box and index."""
+    """The best `keep_top_k` rows of label, score, box and index."""
     return first(found[np.lexsort((found[:, -1], found[:, 0], -found[:, 1]))], keep_top_k)
 
 
