@@ -40,12 +40,12 @@ FLOAT, INDEX, NUMBER, FLOAT32, INT32, INT64, UINT8, SAME = Types
 
 
 @dataclass
-class _Member:
+class _Declared:
     name: str = field(init=False, default="")
 
 
 @dataclass
-class _Tensor(_Member):
+class _Tensor(_Declared):
     types: Types
     shape: str
     doc: str
@@ -74,7 +74,7 @@ class Output(_Tensor):
 
 
 @dataclass
-class Attr(_Member):
+class Attr(_Declared):
     kind: type | tuple[str, ...]
     """int, float, bool, or the strings to choose from."""
     doc: str
@@ -89,7 +89,7 @@ class Attr(_Member):
 
 
 @dataclass
-class Size(_Member):
+class Size(_Declared):
     """A dimension that no input gives. Without a `value`, or where that is None, the data decides it."""
 
     doc: str
@@ -97,14 +97,14 @@ class Size(_Member):
 
 
 @dataclass
-class Constraint(_Member):
+class Constraint(_Declared):
     """A condition across attributes and sizes, checked when the graph is built and again when it runs."""
 
     condition: str
     message: str
 
 
-_M = TypeVar("_M", bound=_Member)
+_M = TypeVar("_M", bound=_Declared)
 
 
 @dataclass
