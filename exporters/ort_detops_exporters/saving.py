@@ -1,11 +1,12 @@
 """Write a model to disk, whole or not at all, without holding a second copy of its weights."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
 import onnx
+from google.protobuf.descriptor import FieldDescriptor
 
 from ort_detops.errors import DetopsError
 from ort_detops.files import replacing
@@ -60,17 +61,24 @@ def data_file(path: Path) -> Path:
     return path.with_name(f"{path.name}.data")
 
 
+def _with_fields(message: _Message, wanted: Callable[[FieldDescriptor], bool]) -> _Message:
+    """A copy of some fields of a message."""
+    fields = [(field, content) for field, content in message.ListFields() if wanted(field)]
+    part = type(message)(**{field.name: each for field, each in fields if not isinstance(each, bytes)})
+    for field, content in fields:
+        if isinstance(content, bytes):  # Protobuf parses text that is not UTF-8, but won't assign it.
+            part.MergeFromString(_prefix(field.number, len(content)) + content)
+    return part
+
+
 def _without(message: _Message, left_out: str) -> _Message:
-    return type(message)(
-        **{field.name: each for field, each in message.ListFields() if field.name != left_out}
-    )
+    return _with_fields(message, lambda field: field.name != left_out)
 
 
 def _around(message: _Message, number: int) -> tuple[bytes, bytes]:
     """The encoded fields before and after the field of this number. Protobuf writes them in that order."""
-    fields = message.ListFields()
-    before = type(message)(**{field.name: each for field, each in fields if field.number < number})
-    after = type(message)(**{field.name: each for field, each in fields if field.number > number})
+    before = _with_fields(message, lambda field: field.number < number)
+    after = _with_fields(message, lambda field: field.number > number)
     return before.SerializeToString(), after.SerializeToString()
 
 

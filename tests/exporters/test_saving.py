@@ -1,4 +1,5 @@
 import numpy as np
+import onnx
 import pytest
 
 from exporters.paddle_files import op, write_model
@@ -23,6 +24,13 @@ def model(tmp_path):
 def test_a_small_model_is_one_file(model, tmp_path):
     save_model(model, tmp_path / "new folder/模型.onnx")
     assert [file.read_bytes() for file in (tmp_path / "new folder").iterdir()] == [model.SerializeToString()]
+
+
+def test_text_that_is_not_utf8_is_written_as_it_was_read(model, tmp_path):
+    model.doc_string = model.graph.doc_string = model.graph.initializer[0].doc_string = "TEXT"
+    stored = model.SerializeToString().replace(b"TEXT", "模型".encode("gbk"))
+    save_model(onnx.load_from_string(stored), tmp_path / "model.onnx")
+    assert (tmp_path / "model.onnx").read_bytes() == stored
 
 
 def test_a_model_past_the_limit_gets_a_data_file(model, tmp_path, monkeypatch):

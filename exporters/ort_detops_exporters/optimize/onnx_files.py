@@ -20,8 +20,7 @@ from ort_detops.graph import Graph
 from ..errors import ModelFileError
 from ..finishing import initializers
 from ..rewrites import STANDARD_OPS
-from ..saving import data_file as data_file
-from ..saving import write_model
+from ..saving import data_file, write_model
 
 
 class Loaded(NamedTuple):
@@ -129,4 +128,6 @@ def _temporary(model: onnx.ModelProto, name: str) -> Iterator[Path]:
         yield Path(folder, name)
 
 
-save = write_model  # Its name in version 0.1.
+# Version 0.1 had the writer here.
+save = write_model
+__all__ = ["Loaded", "data_file", "graph_of", "in_opset", "load", "save", "widened"]

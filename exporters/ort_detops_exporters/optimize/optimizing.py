@@ -19,6 +19,7 @@ from ..folding import Array
 from ..rewrites import FUSIONS, STANDARD_OPS
 from ..rewrites.matching import kind
 from ..rewrites.rule import RuleOutcome, apply
+from ..saving import data_file, write_model
 from . import onnx_files
 from .feeds import make_feeds
 from .trial import try_model
@@ -71,7 +72,7 @@ def optimize_onnx(
     """
     source, destination = Path(source), Path(destination)
     model, data_files = onnx_files.load(source)
-    written = {path.resolve() for path in (destination, onnx_files.data_file(destination))}
+    written = {path.resolve() for path in (destination, data_file(destination))}
     if clash := next((path for path in (source, *data_files) if path.resolve() in written), None):
         raise DetopsError(f"Writing {destination} would overwrite {clash}, which is part of the input.")
 
@@ -87,7 +88,7 @@ def optimize_onnx(
             model = _with_interface(g, model)
         if head:
             head.describe(model)
-        onnx_files.save(model, scratch, external=bool(data_files))
+        write_model(model, scratch, external=bool(data_files))
         if check and result.changed:
             feeds = make_feeds(g.body, {} if inputs is None else inputs, shapes or {})
             del g, model  # Leave their memory to the runtime.
@@ -132,6 +133,7 @@ def _checked(
         got, after = try_model(new, feeds, device, threads)
     except RunError as error:
         raise DetopsError(f"The new model does not run, so it was not written: {error}") from None
-    if not (comparison := compare(got, expected)):
+    comparison = compare(got, expected)
+    if comparison.problems:
         raise DetopsError(f"The new model's answers differ, so it was not written: {comparison}")
     return Check(shapes, comparison, any(array.size == 0 for array in expected.values()), before, after)
