@@ -98,6 +98,8 @@ def run(
         load_font(font, 12)
     # With Ray it is opened here too, so that a bad model is reported once, and before any worker starts.
     detector = Detector(model, device="cpu" if ray else device, threads=threads)
+    for note in detector.notes:
+        terminal.note(note)
     results = CocoResults(files, detector.recipe.labels, annotations) if coco else None
     if results and results.unlisted:
         unlisted = ", ".join(results.unlisted)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
@@ -20,6 +21,7 @@ _SCHEMA = pa.schema(
         "corners": pa.list_(pa.list_(pa.float64())),
         "mask": pa.struct({"size": pa.list_(pa.int32()), "counts": pa.string()}),
         "error": pa.string(),
+        "extras": pa.map_(pa.string(), pa.list_(pa.float64())),
     }
 )
 _GROUP_ROWS = 10_000  # They wait in memory.
@@ -36,13 +38,20 @@ def parquet_rows(path: Path) -> Iterator[Callable[[Sequence[Record]], None]]:
         waiting.clear()
 
     def add(rows: Sequence[Record]) -> None:
-        waiting.extend({key: _utf8(value) for key, value in row.items()} for row in rows)
+        waiting.extend(map(_row, rows))
         if len(waiting) >= _GROUP_ROWS:
             flush()
 
     with naming_errors(path), writing(path) as file, parquet.ParquetWriter(file, _SCHEMA) as writer:
         yield add
         flush()
+
+
+def _row(record: Record) -> Record:
+    row = {key: _utf8(value) for key, value in record.items()}
+    if "extras" in record:  # A column has one type, so a number becomes a list of one.
+        row["extras"] = [(key, np.ravel(value).tolist()) for key, value in record["extras"].items()]
+    return row
 
 
 def _utf8(value: object) -> object:

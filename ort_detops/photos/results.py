@@ -34,18 +34,22 @@ def run_lengths(mask: Mask) -> dict[str, Any]:
 
 
 def record(photo: Path, detection: Detection) -> Record:
-    """An entry of `run --json`, plus `class_id`."""
-    entry = {
+    """An entry of `run --json`, plus `class_id`, and `inclusive` if the box is."""
+    entry: Record = {
         "image": str(photo),
         "label": detection.label,
         "class_id": detection.class_id,
         "score": round(detection.score, 6),
         "box": [round(value, 2) for value in detection.box],
     }
+    if detection.inclusive:
+        entry["inclusive"] = True
     if detection.corners:
         entry["corners"] = [[round(x, 2), round(y, 2)] for x, y in detection.corners]
     if detection.mask is not None:
         entry["mask"] = run_lengths(detection.mask)
+    if detection.extras:
+        entry["extras"] = dict(detection.extras)
     return entry
 
 

@@ -110,6 +110,13 @@ def test_labels_stay_text(cli):
     assert "[/bold]:cat:" in out and r"\x1b[2J" in out and "帆船" in out
 
 
+def test_the_recipes_notes_are_shown(cli):
+    model = onnx.load("model.onnx")
+    Recipe.load(model).model_copy(update={"not_applied": ("layout_nms",)}).store(model)
+    onnx.save(model, "model.onnx")
+    assert "note: not applied: layout_nms" in cli("run model.onnx photo.jpg").err
+
+
 def test_pycocotools_scores_the_results(cli):
     found = json.loads(cli("run model.onnx photo.jpg --json -").out)
     category = {"sailboat": 3, "balloon": 20, "kite": 11}

@@ -5,11 +5,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pyarrow import parquet
 from pycocotools import mask as coco_mask
 
 from ort_detops import DetopsError
 from ort_detops.photos import Detection
-from ort_detops.photos.results import CocoResults, record, run_lengths
+from ort_detops.photos.parquet import parquet_rows
+from ort_detops.photos.results import CocoResults, coco_box, record, run_lengths
 
 
 def detection(class_id=0, **fields):
@@ -94,3 +96,18 @@ def test_names_match_despite_spaces_and_split_accents_and_others_are_listed(tmp_
     path.write_text(json.dumps({"images": [image], "categories": [category]}))
     assert ids(["caf\u00e9.jpg"], ["kite"], 0, path) == [(7, 3)]
     assert CocoResults([], ["background", "kite", "boat"], path).unlisted == ["boat"]
+
+
+def test_an_inclusive_box_is_a_pixel_larger_in_coco():
+    assert coco_box(record(Path("a.jpg"), detection())) == [1, 2, 3, 6]
+    assert coco_box(record(Path("a.jpg"), detection(inclusive=True))) == [1, 2, 4, 7]
+
+
+def test_extras_reach_the_record_and_parquet(tmp_path):
+    extras = {"order": 2.0, "embedding": [0.5, -1.0]}
+    rows = [record(Path("a.jpg"), each) for each in (detection(extras=extras, inclusive=True), detection())]
+    assert rows[0]["extras"] == extras and "extras" not in rows[1]
+    with parquet_rows(tmp_path / "found.parquet") as add:
+        add(rows)
+    column = parquet.read_table(tmp_path / "found.parquet")["extras"].to_pylist()
+    assert column == [[("order", [2.0]), ("embedding", [0.5, -1.0])], None]
