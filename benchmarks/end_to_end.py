@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from profiles import profile
 
 from ort_detops.domain import OPS
+from ort_detops.timing.profiles import profile
 from ort_detops.verify import Tolerance, compare
 from ort_detops_exporters import export_paddle, save_model
 
@@ -100,7 +100,7 @@ def print_rows(model: Path, scratch: Path, options: argparse.Namespace) -> None:
         if ours is None:
             sys.exit(f"our export of {model} does not run")
         op_ms = profile(exported, feeds, threads, runs=1 if ours.ms > 500 else 20).op_ms
-        shares = [sum(op_ms[op] for op in ops) / op_ms.total() for ops in (OPS, DENSE_OPS)]
+        shares = [sum(op_ms[op] for op in ops) / sum(op_ms.values()) for ops in (OPS, DENSE_OPS)]
         size = "x".join(map(str, PHOTO if takes_any_size else feeds["image"].shape[2:]))
         cells = [MODELS[model.name], size, threads, f"{ours.ms:.1f}"]
         cells += [cell(peer, ours) for peer in peers]

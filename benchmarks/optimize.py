@@ -10,8 +10,8 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from profiles import Profile, profile
 
+from ort_detops.timing.profiles import Profile, profile
 from ort_detops.verify import assert_matches, compare
 from ort_detops_exporters import optimize_onnx
 

@@ -1,0 +1,1 @@
+"""Measures how fast a model is, and where its time goes."""
