@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ort_detops.cli import bench, demo, export, inspect, optimize, run, terminal, verify
+from ort_detops.cli import bench, demo, evaluate, export, inspect, optimize, run, terminal, verify
 from ort_detops.errors import DetopsError
 from ort_detops.stopping import stopping_on_signals
 
@@ -18,6 +18,7 @@ app = typer.Typer(
 )
 for command in (demo.demo, export.export, run.run, inspect.inspect, verify.verify, optimize.optimize):
     app.command()(command)
+app.command("eval")(evaluate.evaluate)
 app.command()(bench.bench)
 
 

@@ -1,7 +1,6 @@
 """Arguments that several commands take."""
 
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -38,14 +37,6 @@ def check_ray(ray: bool, address: str | None) -> None:
 
 def photo_files(paths: Sequence[Path]) -> list[Path]:
     """The files that were named and those in the folders, each once."""
-    from ort_detops.photos.loading import find_photos
+    from ort_detops.photos.loading import collect_photos
 
-    files: dict[tuple[Path, str], Path] = {}
-    real_folder = cache(Path.resolve)
-    for path in paths:
-        found = find_photos(path) if path.is_dir() else [path]
-        if not found:
-            raise DetopsError(f"{path} holds no photos")
-        for file in found:
-            files.setdefault((real_folder(file.parent), file.name), file)
-    return list(files.values())
+    return collect_photos(paths)

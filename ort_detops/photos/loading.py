@@ -3,13 +3,15 @@
 import io
 import os
 import warnings
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from ort_detops.errors import DetopsError
 
@@ -29,18 +31,44 @@ class PhotoError(DetopsError):
     """One photo could not be read or run. Others may still work."""
 
 
+class PhotoShape(NamedTuple):
+    size: tuple[int, int]
+    """The width and height when upright."""
+    orientation: int
+    """EXIF's number for how the stored pixels are turned. 1 is upright."""
+
+
+def photo_suffixes() -> set[str]:
+    suffixes = {suffix for suffix, name in Image.registered_extensions().items() if name in _FORMATS}
+    return suffixes | _UNREADABLE_SUFFIXES
+
+
+def collect_photos(paths: Sequence[Path]) -> list[Path]:
+    """The files that were named and the photos in the folders, each once."""
+    files: dict[tuple[Path, str], Path] = {}
+    real_folder = cache(Path.resolve)
+    for path in paths:
+        found = find_photos(path) if path.is_dir() else [path]
+        if not found:
+            raise DetopsError(f"{path} holds no photos")
+        for file in found:
+            files.setdefault((real_folder(file.parent), file.name), file)
+    return list(files.values())
+
+
 def find_photos(folder: Path) -> list[Path]:
     """The photos at any depth below a folder, sorted, without hidden files and our own pictures."""
-    suffixes = {suffix for suffix, name in Image.registered_extensions().items() if name in _FORMATS}
+    suffixes = photo_suffixes()
     return sorted(
         path
-        for path in _files_below(folder, set())
-        if path.suffix.lower() in suffixes | _UNREADABLE_SUFFIXES and not path.name.endswith(PICTURE_SUFFIX)
+        for path in files_below(folder)
+        if path.suffix.lower() in suffixes and not path.name.endswith(PICTURE_SUFFIX)
     )
 
 
-def _files_below(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    """`rglob` would pass over linked and unreadable folders without a word."""
+def files_below(folder: Path, seen: set[Path] | None = None) -> Iterator[Path]:
+    """The files at any depth that are not hidden. `rglob` would pass over linked and unreadable folders."""
+    seen = set() if seen is None else seen
     seen.add(folder.resolve())
     for path in sorted(folder.iterdir()):
         if path.name.startswith("."):
@@ -48,7 +76,7 @@ def _files_below(folder: Path, seen: set[Path]) -> Iterator[Path]:
         if not path.is_dir():
             yield path
         elif path.resolve() not in seen:
-            yield from _files_below(path, seen)
+            yield from files_below(path, seen)
 
 
 def load_photo(photo: Photo) -> Pixels:
@@ -62,11 +90,29 @@ def load_photo(photo: Photo) -> Pixels:
         return _upright_rgb(photo)
     if not isinstance(photo, str | os.PathLike):
         raise PhotoError(f"a photo is a path, a Pillow image or an array; got {type(photo).__name__}")
+    with _opened(photo) as image:
+        return _upright_rgb(image)
+
+
+def photo_shape(photo: Path) -> PhotoShape:
+    """The shape of what `load_photo` gives. For a JPEG, only the header is read."""
+    with _opened(photo) as image:
+        if image.format == "TIFF":  # Pillow turns these as it loads them.
+            image.load()
+        orientation = image.getexif().get(ExifTags.Base.Orientation)
+        if orientation in (5, 6, 7, 8):
+            return PhotoShape((image.height, image.width), orientation)
+        return PhotoShape(image.size, orientation if orientation in (2, 3, 4) else 1)
+
+
+@contextmanager
+def _opened(photo: str | os.PathLike[str]) -> Iterator[Image.Image]:
+    """Open a photo's file, and turn whatever goes wrong with it in the block into a PhotoError."""
     formats = sorted(_FORMATS.intersection(Image.registered_extensions().values()))
     try:
         with warnings.catch_warnings(), Path(photo).open("rb") as file:
             warnings.simplefilter("ignore")  # Odd EXIF data and large sizes are no reason to stop.
-            return _upright_rgb(Image.open(file, formats=formats))
+            yield Image.open(file, formats=formats)
     except UnidentifiedImageError:
         raise PhotoError(f"{photo}: not an image in a readable format ({', '.join(formats)})") from None
     except Exception as error:  # Pillow's decoders raise many kinds on a damaged file.

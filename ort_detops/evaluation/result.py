@@ -1,0 +1,103 @@
+"""The outcome of an evaluation, and the gates that it passes or fails."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ort_detops.evaluation.annotations.labelled import some_of
+from ort_detops.evaluation.differences import PhotoDifference
+from ort_detops.evaluation.scoring import Kind, Scores
+
+DEFAULT_MAX_DROP = 0.01
+
+
+class Gate(NamedTuple):
+    name: str
+    passed: bool
+    details: str
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """How a model scores. Without annotations, the baseline's detections stand in for them."""
+
+    scores: Mapping[Kind, Scores]
+    """For "boxes", and for "masks" if both the model and the labels have them."""
+    baseline: Mapping[Kind, Scores]
+    """Empty without a baseline."""
+    has_annotations: bool
+    photos: int
+    differences: Sequence[PhotoDifference] = field(repr=False)
+    """From the baseline, for each photo, the largest first."""
+    failed_photos: Mapping[Path, str]
+    """Those that could not be read or run, with the cause. They are not in the scores."""
+    notes: Sequence[str]
+
+    @property
+    def ap(self) -> float:
+        return self.scores["boxes"].ap
+
+    @property
+    def ap50(self) -> float:
+        return self.scores["boxes"].ap50
+
+    def drop(self, kind: Kind = "boxes") -> float:
+        """How much lower the model's AP is than the baseline's."""
+        return self.baseline[kind].ap - self.scores[kind].ap
+
+    def gates(
+        self, *, min_ap: float | None = None, min_mask_ap: float | None = None, max_drop: float | None = None
+    ) -> list[Gate]:
+        """Check that every photo ran, and each limit. With annotations, a baseline always limits the drop."""
+        failures = [f"{photo}: {cause}" for photo, cause in self.failed_photos.items()]
+        details = f"{len(failures):,} failed: {some_of(failures)}" if failures else f"{self.photos:,} ran"
+        gates = [Gate("photos", not failures, details)]
+        floors: dict[Kind, float | None] = {"boxes": min_ap, "masks": min_mask_ap}
+        for kind, floor in floors.items():
+            if floor is not None and kind in self.scores:
+                ap = self.scores[kind].ap
+                # Rounded, since pycocotools gives a perfect model a hair less than 1.
+                gates.append(
+                    Gate(f"AP of {kind}", round(ap, 9) >= floor, f"{ap:.4f}, and {floor:g} is needed")
+                )
+            elif floor is not None:
+                gates.append(Gate(f"AP of {kind}", False, "the model or the labels have no masks"))
+        if max_drop is None and self.has_annotations:
+            max_drop = DEFAULT_MAX_DROP
+        for kind in self.baseline:
+            if max_drop is not None:
+                before, after, drop = self.baseline[kind].ap, self.scores[kind].ap, self.drop(kind)
+                details = f"{drop:.4f}, from {before:.4f} to {after:.4f}, and {max_drop:g} is allowed"
+                gates.append(Gate(f"drop in AP of {kind}", round(drop, 9) <= max_drop, details))
+        return gates
+
+    def as_dict(self) -> dict[str, Any]:
+        """What `eval --json` writes of it."""
+        document = _scores_as_dict(self.scores)
+        if self.baseline:
+            document |= {
+                "baseline": _scores_as_dict(self.baseline),
+                "drop": self.drop(),
+                "differences": [
+                    asdict(each) | {"photo": str(each.photo)} for each in self.differences if each.distance
+                ],
+            }
+        return document | {
+            "scored_against": "annotations" if self.has_annotations else "baseline",
+            "photos": self.photos,
+            "failed_photos": {str(photo): cause for photo, cause in self.failed_photos.items()},
+            "notes": list(self.notes),
+        }
+
+
+def _scores_as_dict(scores: Mapping[Kind, Scores]) -> dict[str, Any]:
+    """The boxes' figures, with the masks' under "masks"."""
+    tables = {}
+    for kind, table in scores.items():
+        classes = {
+            name: {"objects": each.objects, "ap": each.ap, "ap50": each.ap50}
+            for name, each in table.classes.items()
+        }
+        tables[kind] = {**table.figures, "classes": classes}
+    return {**tables["boxes"], **({"masks": tables["masks"]} if "masks" in tables else {})}

@@ -1,0 +1,95 @@
+import json
+import shutil
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from PIL import Image
+
+from ort_detops.evaluation import evaluate
+
+EVAL = "eval model.onnx in --annotations labels --threads 1"
+
+
+@pytest.fixture
+def labelled(cli):
+    """Photos in `in`, and what the model finds in them as YOLO labels in `labels`."""
+    Path("in").mkdir()
+    Path("labels").mkdir()
+    Path("labels/classes.txt").write_text("sailboat\nkite\nballoon\n")
+    shutil.copy("photo.jpg", "in/a.jpg")
+    Image.open("photo.jpg").transpose(Image.Transpose.FLIP_LEFT_RIGHT).save("in/b.jpg")
+    for each in json.loads(cli("run model.onnx in --json -").out):
+        x1, y1, x2, y2 = each["box"]
+        number = ["sailboat", "kite", "balloon"].index(each["label"])
+        with Path("labels", Path(each["image"]).stem + ".txt").open("a") as file:
+            print(number, (x1 + x2) / 1800, (y1 + y2) / 1200, (x2 - x1) / 900, (y2 - y1) / 600, file=file)
+
+
+def test_the_table_the_files_and_the_function_agree(cli, labelled):
+    out = cli(f"{EVAL} --min-ap 1 --json out.json --junit out.xml --curves out.png").out
+    assert "AP 1.000 and AP50 1.000" in out and "sailboat" in out
+    scores = json.loads(Path("out.json").read_text())
+    assert scores["ap"] == scores["ap50"] == scores["classes"]["kite"]["ap"] == pytest.approx(1)
+    assert scores["passed"] and ElementTree.parse("out.xml").find("testsuite").get("failures") == "0"
+    assert Image.open("out.png").width > 1000
+    with pytest.warns(UserWarning, match="class names are from"):
+        assert evaluate("model.onnx", "in", "labels").as_dict().items() <= scores.items()
+
+
+def test_a_class_with_another_name_fails_the_gate_until_it_is_renamed(cli, labelled):
+    Path("labels/classes.txt").write_text("$yacht$\nkite\nballoon\n")
+    result = cli(f"{EVAL} --min-ap 0.9 --junit out.xml --curves out.svg", status=1)
+    assert "no label for $yacht$" in result.err and "failed: AP of boxes: 0.6667" in result.err
+    assert "0.6667" in ElementTree.parse("out.xml").find(".//failure").text
+    assert "$yacht$" in Path("out.svg").read_text()
+    cli(f"{EVAL} --min-ap 1 --rename $yacht$=sailboat")
+    assert "sailboat" not in cli(f"{EVAL} --min-ap 1 --rename $yacht$=").out
+
+
+def test_class_numbers_without_names_are_the_models_with_a_note(cli, labelled):
+    Path("labels/classes.txt").unlink()
+    assert "0 is balloon" in cli(f"{EVAL} --min-ap 0.9", status=1).err
+    cli(f"{EVAL} --min-ap 1 --rename 0=sailboat --rename 2=balloon")
+
+
+def test_a_swapped_channel_order_fails_against_the_baseline(cli, labelled):
+    cli("export paddle --bgr -o bgr.onnx")
+    result = cli("eval bgr.onnx in --annotations labels --baseline model.onnx --json out.json", status=1)
+    assert "failed: drop in AP of boxes" in result.err and "differ most" in result.out
+    scores = json.loads(Path("out.json").read_text())
+    assert scores["drop"] == pytest.approx(scores["baseline"]["ap"] - scores["ap"])
+    distances = [each["distance"] for each in scores["differences"]]
+    assert len(distances) == 2 and distances == sorted(distances, reverse=True)
+    cli("eval model.onnx in --annotations labels --baseline bgr.onnx")
+
+    unlabelled = json.loads(cli("eval bgr.onnx in --baseline model.onnx --json -").out)
+    assert unlabelled["ap"] == pytest.approx(scores["ap"]) and unlabelled["scored_against"] == "baseline"
+    cli("eval bgr.onnx in --baseline model.onnx --max-drop 0.01", status=1)
+    assert "0 lost; 0 are gained" in cli("eval model.onnx in --baseline model.onnx --min-ap 1").out
+
+
+@pytest.mark.parametrize("kept_bytes", [0, 5000])
+def test_a_photo_that_fails_fails_the_gate(cli, labelled, kept_bytes):
+    Path("in/b.jpg").write_bytes(Path("in/b.jpg").read_bytes()[:kept_bytes])
+    scores = json.loads(cli(f"{EVAL} --min-ap 0.5 --json -", status=1).out)
+    assert list(scores["failed_photos"]) == ["in/b.jpg"] and scores["photos"] == 1 and not scores["passed"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("", "--annotations, --baseline or both"),
+        ("--annotations absent", "absent: no such file"),
+        ("--annotations labels --max-drop 0.1", "--baseline, which is missing"),
+        ("--annotations labels --rename boat=kite", "no class boat"),
+        ("--annotations labels --rename kite", "NAME=LABEL"),
+        ("--annotations labels --curves in/a.jpg", "overwrite the input"),
+        ("--annotations labels --json labels/a.txt", "holds something else"),
+        ("--annotations labels --json truth.json", "holds annotations"),
+        ("--annotations labels --min-mask-ap 0.1", "no masks"),
+    ],
+)
+def test_mistakes_are_named(cli, labelled, flags, message):
+    Path("truth.json").write_text('{"images": []}')
+    assert message in cli(f"eval model.onnx in {flags}", status=1).err
