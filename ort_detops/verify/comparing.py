@@ -1,37 +1,34 @@
-"""Compares two runs of a detector: detections in any order, and other outputs value by value."""
+"""Compares two runs of a model: detections in any order, and other outputs value by value."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import astuple, dataclass, replace
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ort_detops.errors import DetopsError
-from ort_detops.verify.tables import Array, Layout, MalformedError, Table, find_layout
+from ort_detops import outputs as roles
+from ort_detops.verify.pairing import pair_rows
+from ort_detops.verify.tables import COORDINATES, SCORE, Array, Layout, MalformedError, Table, find_layout
+from ort_detops.verify.ties import borderline_rows, tied_pairs
+from ort_detops.verify.tolerance import Tolerance
+from ort_detops.verify.values import differences, finite, kind_of, mask_differences, same_type, telling_values
+
+__all__ = [
+    "Comparison",
+    "Outputs",
+    "Row",
+    "Spread",
+    "Tolerance",
+    "assert_matches",
+    "compare",
+    "compare_tables",
+    "differences",
+    "without_markers",
+]
 
 Outputs = Mapping[str, Array] | Sequence[Array] | Array
 
-_PIXELS_PER_FRACTION = 300  # SSD's input, the smallest among models that give fractions of the image.
-_TIE = 1e-5  # Scores this close, relatively, may change places from rounding alone.
-_SURE = 0.999  # Above this, the scores of separate objects are equal too.
-_MASK_SHARE = 0.02  # Of a mask's area. Rounding moves its rim.
 _ROWS_SHOWN = 3
-
-
-@dataclass(frozen=True, kw_only=True)
-class Tolerance:
-    """How far answers may be from the expected ones."""
-
-    score: float = 1e-3
-    pixels: float = 0.1
-    """For each coordinate. Where boxes are fractions of the image, a pixel is 1/300."""
-    values: float = 2e-3
-    """For outputs that are not detections: this much, plus this share of the expected value."""
-    unmatched: float = 0.0
-    """The share of detections that may be missing or extra."""
-
-    def __post_init__(self) -> None:
-        if not all(limit >= 0 for limit in astuple(self)):  # NaN would let everything pass.
-            raise DetopsError(f"a tolerance must be 0 or more; got {self}")
 
 
 @dataclass(frozen=True)
@@ -42,48 +39,98 @@ class Row:
     label: float
     score: float
     box: tuple[float, ...]
+    name: str = ""
+    """The label's, for a decoded detection."""
 
     def __str__(self) -> str:
-        box = f", box {' '.join(f'{value:.5g}' for value in self.box)}" * bool(self.box)
-        return f"image {self.image}, label {self.label:g}, score {self.score:.4f}{box}"
+        label = repr(self.name) if self.name else f"{self.label:g}"
+        text = f"image {self.image}, label {label}, score {self.score:.4f}"
+        return f"{text}, box {' '.join(f'{value:.5g}' for value in self.box)}" if self.box else text
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Disagreements over a quantised model's answers, from 0 for the same to 1 for nothing in common."""
+
+    ours: float
+    """Between the model and the nearest of Paddle's runs."""
+    paddles: float
+    """The largest between two of Paddle's runs."""
+    nearest: str
+
+    def __str__(self) -> str:
+        return (
+            f"quantised: the model is {self.ours:.3f} from Paddle {self.nearest}, "
+            f"and Paddle's own runs are up to {self.paddles:.3f} from each other"
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
-    """True if the outputs match. `str` of it says how closely, or what is wrong."""
+    """True if the outputs match, conclusively. `str` of it says how closely, or what is wrong."""
 
     problems: tuple[str, ...] = ()
+    doubt: str = ""
+    """Why the comparison is inconclusive, if it is."""
     matched: int = 0
     tied: int = 0
     """Detections that gave way to another of the same score, among expected scores that are tied."""
+    borderline: int = 0
+    """Detections that float16's rounding tipped over a threshold."""
     missing: tuple[Row, ...] = ()
     extra: tuple[Row, ...] = ()
+    evidence: int = 0
+    """How much there was to get right: a detector's expected detections, or another model's values."""
     score_error: float = 0.0
     box_error: float = 0.0
     """The largest among matched detections, like `score_error`."""
     value_error: float = 0.0
     """The largest in the other float outputs."""
+    spread: Spread | None = None
 
     def __bool__(self) -> bool:
-        return not self.problems
+        return not self.problems and not self.doubt
 
     def __str__(self) -> str:
-        lines = list(self.problems)
+        lines = list(self.problems) or list(filter(None, [self.doubt]))
         for word, rows in (("missing", self.missing), ("extra", self.extra)):
             lines += [f"{word}: {row}" for row in rows[:_ROWS_SHOWN]]
             if len(rows) > _ROWS_SHOWN:
                 lines.append(f"{word}: {len(rows) - _ROWS_SHOWN} more")
+        if self.spread:
+            lines.append(str(self.spread))
+        if self.matched or not self.spread:
+            lines.append(self._summary())
+        return "\n".join(lines)
+
+    def with_problems(self, *problems: str) -> "Comparison":
+        """A copy that names these first."""
+        return replace(self, problems=(*problems, *self.problems))
+
+    def _summary(self) -> str:
+        if self.evidence and not (self.matched or self.tied or self.borderline or self.missing):
+            return f"{self.evidence:,} values compared; largest error: {self.value_error:.2g}"
+        counts = ["1 detection matches" if self.matched == 1 else f"{self.matched} detections match"]
+        if self.tied:
+            counts.append(f"{self.tied} gave way to another of the same score")
+        if self.borderline:
+            counts.append(f"{self.borderline} fell on the other side of a threshold")
         errors = f"score {self.score_error:.2g}, box {self.box_error:.2g}, other {self.value_error:.2g}"
-        matched = "1 detection matches" if self.matched == 1 else f"{self.matched} detections match"
-        tied = f", and {self.tied} gave way to another of the same score" * bool(self.tied)
-        return "\n".join([*lines, f"{matched}{tied}; largest errors: {errors}"])
+        return f"{', and '.join(counts)}; largest errors: {errors}"
 
 
-def compare(got: Outputs, expected: Outputs, tolerance: Tolerance | None = None) -> Comparison:
+def compare(
+    got: Outputs,
+    expected: Outputs,
+    tolerance: Tolerance | None = None,
+    *,
+    description: roles.Outputs | None = None,
+) -> Comparison:
     """Compare a model's outputs, by name if both are mappings and otherwise by position.
 
     Detections pair up one to one within each image, in any order, and outputs with a row for each detection,
-    such as masks, follow them. Outputs that `expected` lacks are passed over.
+    such as masks, follow them. Outputs that `expected` lacks are passed over. `description` is the recipe's
+    `outputs`; without it, what they hold is inferred from `expected`.
 
     >>> rows = np.array([[1, 0.9, 10, 10, 50, 50], [2, 0.8, 20, 20, 60, 60]])
     >>> bool(compare(rows[::-1], rows)), len(compare(rows[:1], rows).missing)
@@ -97,22 +144,16 @@ def compare(got: Outputs, expected: Outputs, tolerance: Tolerance | None = None)
     if absent := [name for name in expected if name not in got]:
         return Comparison(problems=(f"the outputs lack {', '.join(absent)}",))
     expected = without_markers(expected, got)
-    layout = find_layout(expected)
-    result, pairs, settled = Comparison(), np.empty((2, 0), np.int64), []
-    if layout:
-        settled = [*layout.columns, *_counts_like(layout, got, expected)]
-        try:
-            result, pairs = _compare_tables(got, expected, layout, tolerance)
-        except MalformedError as reason:
-            return Comparison(problems=(str(reason),))
-    for name in (name for name in expected if name not in settled):
-        if layout and _has_row_each(name, layout, got, expected):
-            problem, error = _row_differences(got[name][pairs[0]], expected[name][pairs[1]], tolerance)
-        else:
-            problem, error = differences(got[name], expected[name], tolerance)
-        problems = (*result.problems, f"{name} {problem}") if problem else result.problems
-        result = replace(result, problems=problems, value_error=max(result.value_error, error))
-    return result
+    layout = find_layout(expected, description)
+    if layout is None:
+        result = Comparison(evidence=sum(telling_values(array, tolerance) for array in expected.values()))
+        for name in expected:
+            result = _noting(result, name, *differences(got[name], expected[name], tolerance))
+        return result
+    try:
+        return _compare_detectors(got, expected, layout, tolerance)
+    except MalformedError as reason:
+        return Comparison(problems=(str(reason),))
 
 
 def assert_matches(got: Outputs, expected: Outputs, tolerance: Tolerance | None = None) -> None:
@@ -120,6 +161,32 @@ def assert_matches(got: Outputs, expected: Outputs, tolerance: Tolerance | None 
     __tracebackhide__ = True  # For pytest.
     if not (result := compare(got, expected, tolerance)):
         raise AssertionError(str(result))
+
+
+def compare_tables(
+    found: Table, wanted: Table, tolerance: Tolerance, *, pixel: float = 1, masks_name: str = "masks"
+) -> tuple[Comparison, Array]:
+    """Compare detections, with their masks and extras. Also gives the pairs, as `pair_rows` does."""
+    pairs = pair_rows(found, wanted, tolerance, pixel)
+    errors = np.abs(finite(found.rows[pairs[0]]) - finite(wanted.rows[pairs[1]]))
+    result = replace(
+        _account_for_unpaired(found, wanted, pairs, tolerance),
+        evidence=int(np.count_nonzero((wanted.images >= 0) & (wanted.rows[:, SCORE] > 0))),
+        score_error=float(errors[:, SCORE].max(initial=0)),
+        box_error=float(errors[:, COORDINATES].max(initial=0)),
+    )
+    companions = [(key, found.extras.get(key), array, differences) for key, array in wanted.extras.items()]
+    if wanted.masks is not None:
+        companions.append((masks_name, found.masks, wanted.masks, mask_differences))
+    for name, mine, theirs, differ in companions:
+        if not pairs.size:  # Where nothing is found, they may be any placeholder.
+            break
+        if mine is None or (mine.shape[:1], theirs.shape[:1]) != (found.images.shape, wanted.images.shape):
+            problem = ("is absent", 0.0) if mine is None else differences(mine, theirs, tolerance)
+        else:
+            problem = differ(mine[pairs[0]], theirs[pairs[1]], tolerance)
+        result = _noting(result, name, *problem)
+    return result, pairs
 
 
 def without_markers(outputs: Mapping[str, Array], like: Mapping[str, Array]) -> dict[str, Array]:
@@ -133,22 +200,6 @@ def without_markers(outputs: Mapping[str, Array], like: Mapping[str, Array]) -> 
     return result
 
 
-def differences(got: Array, expected: Array, tolerance: Tolerance) -> tuple[str | None, float]:
-    """What is wrong with `got` value by value, if anything, and its largest error if it is float."""
-    if got.shape != expected.shape or got.dtype != expected.dtype:
-        return f"is {_kind(got)}; expected {_kind(expected)}", 0.0
-    wrong, error = _wrong_values(got, expected, tolerance)
-    if not wrong.any():
-        return None, error
-    return f"differs in {wrong.sum():,} of {wrong.size:,} values" + f", by up to {error:.3g}" * (
-        error > 0
-    ), error
-
-
-def _kind(array: Array) -> str:
-    return f"{array.dtype} {list(array.shape)}"
-
-
 def _named(outputs: Outputs, by_name: bool) -> dict[str, Array]:
     if isinstance(outputs, Mapping):
         if by_name:
@@ -158,114 +209,101 @@ def _named(outputs: Outputs, by_name: bool) -> dict[str, Array]:
     return {f"output {index}": np.asarray(array) for index, array in enumerate(arrays)}
 
 
-def _finite(array: Array) -> Array:
-    """NaN and the infinities become numbers that are close only to themselves."""
-    wide: Array = array.astype(np.promote_types(array.dtype, np.float32))
-    return np.nan_to_num(wide, copy=False, nan=1e37, posinf=1e38, neginf=-1e38)
+def _noting(result: Comparison, name: str, problem: str | None, error: float) -> Comparison:
+    problems = (*result.problems, f"{name} {problem}") if problem else result.problems
+    return replace(result, problems=problems, value_error=max(result.value_error, error))
 
 
-def _wrong_values(got: Array, expected: Array, tolerance: Tolerance) -> tuple[Array, float]:
-    if expected.dtype.kind != "f":
-        return np.asarray(got != expected), 0.0
-    expected = _finite(expected)
-    errors = np.abs(_finite(got) - expected)
-    return errors > tolerance.values * (1 + np.abs(expected)), float(errors.max(initial=0))
+def _compare_detectors(
+    got: Mapping[str, Array], expected: Mapping[str, Array], layout: Layout, tolerance: Tolerance
+) -> Comparison:
+    for name in filter(None, (*layout.columns, layout.counts)):
+        mine, theirs = got[name], expected[name]
+        if (mine.ndim, mine.shape[1:]) != (theirs.ndim, theirs.shape[1:]) or not same_type(
+            mine, theirs, tolerance
+        ):
+            raise MalformedError(f"{name} is {kind_of(mine)}; expected {kind_of(theirs)}")
+    found, wanted = layout.read(got), layout.read(expected)
+    if found.image_count != wanted.image_count:
+        raise MalformedError(f"{layout.counts} has {found.image_count} images; expected {wanted.image_count}")
+    described = [role for role in layout.description or () if not isinstance(role, roles.Unread)]
+    masks_name = next((role.name for role in described if isinstance(role, roles.Masks)), "")
+    result, pairs = compare_tables(found, wanted, tolerance, pixel=layout.pixel, masks_name=masks_name)
+    if result.problems and layout.counts and not np.array_equal(got[layout.counts], expected[layout.counts]):
+        counts = f"is {got[layout.counts]}; expected {expected[layout.counts]}"
+        result = _noting(result, layout.counts, counts, 0)
+
+    done = {*(role.name for role in described), *_copies_of_counts(layout, got, expected)}
+    for name in (name for name in expected if name not in done):
+        mine, theirs = got[name], expected[name]
+        if (mine.shape[:1], theirs.shape[:1]) == (found.images.shape, wanted.images.shape):
+            if not pairs.size:
+                continue
+            mine, theirs = mine[pairs[0]], theirs[pairs[1]]
+        result = _noting(result, name, *differences(mine, theirs, tolerance))
+    return result
 
 
-def _counts_like(layout: Layout, got: Mapping[str, Array], expected: Mapping[str, Array]) -> Iterator[str]:
-    """The detections' counts, and the outputs that repeat them in both runs."""
+def _copies_of_counts(
+    layout: Layout, got: Mapping[str, Array], expected: Mapping[str, Array]
+) -> Iterator[str]:
+    """The outputs that repeat the detections' counts in both runs."""
     if layout.counts:
         for name in expected:
             if all(np.array_equal(run[name], run[layout.counts]) for run in (got, expected)):
                 yield name
 
 
-def _has_row_each(name: str, layout: Layout, *runs: Mapping[str, Array]) -> bool:
-    return all(run[name].shape[:1] == run[layout.columns[0]].shape[:1] for run in runs)
-
-
-def _row_differences(got: Array, expected: Array, tolerance: Tolerance) -> tuple[str | None, float]:
-    if not len(expected):
-        return None, 0.0
-    if got.ndim < 3 or (got.shape, got.dtype) != (expected.shape, expected.dtype):
-        return differences(got, expected, tolerance)
-    (wrong, error), inside = _wrong_values(got, expected, tolerance), tuple(range(1, got.ndim))
-    bad = wrong.sum(inside) > np.ceil(_MASK_SHARE * np.count_nonzero(expected, inside))
-    return (f"differs for {bad.sum()} of {len(bad)} detections" if bad.any() else None), error
-
-
-def _compare_tables(
-    got: Mapping[str, Array], expected: Mapping[str, Array], layout: Layout, tolerance: Tolerance
-) -> tuple[Comparison, Array]:
-    """Also gives the pairs: the numbers of got's rows, above those of the expected rows."""
-    for name in filter(None, (*layout.columns, layout.counts)):
-        mine, theirs = got[name], expected[name]
-        if (mine.dtype, mine.ndim, mine.shape[1:]) != (theirs.dtype, theirs.ndim, theirs.shape[1:]):
-            raise MalformedError(f"{name} is {_kind(mine)}; expected {_kind(theirs)}")
-    found, wanted = layout.read(got), layout.read(expected)
-    if found.image_count != wanted.image_count:
-        raise MalformedError(f"{layout.counts} has {found.image_count} images; expected {wanted.image_count}")
-    pairs = _pair(found, wanted, tolerance)
-    extra, missing = (
-        sorted(np.setdiff1d(np.flatnonzero(table.images >= 0), paired), key=lambda row: -table.rows[row, 1])
-        for table, paired in zip((found, wanted), pairs, strict=True)
-    )
-    tied = _drop_ties(found, wanted, extra, missing) if pairs.size else 0
-    errors = np.abs(_finite(found.rows[pairs[0]]) - _finite(wanted.rows[pairs[1]]))
-    unmatched, problems = max(len(missing), len(extra)), []
-    if unmatched > tolerance.unmatched * (len(errors) + tied + unmatched):
-        problems.append(f"detections: {len(missing)} missing and {len(extra)} extra")
-        if layout.counts and not np.array_equal(got[layout.counts], expected[layout.counts]):
-            problems.append(f"{layout.counts} is {got[layout.counts]}; expected {expected[layout.counts]}")
-    result = Comparison(
-        problems=tuple(problems),
-        matched=len(errors),
+def _account_for_unpaired(found: Table, wanted: Table, pairs: Array, tolerance: Tolerance) -> Comparison:
+    """Set aside what rounding explains, image by image, and judge the rest."""
+    extra, missing = _unpaired(found, pairs[0]), _unpaired(wanted, pairs[1])
+    matched = np.bincount(wanted.images[pairs[1]], minlength=wanted.image_count)
+    tied, borderline, doubt = 0, 0, ""
+    for image in sorted({*extra, *missing}):
+        swaps = tied_pairs(found, wanted, extra[image], missing[image]) if pairs.size else {}
+        extra[image], missing[image] = _except(extra[image], swaps.values()), _except(missing[image], swaps)
+        flipped = 0
+        if tolerance.float16 and (extra[image] or missing[image]):
+            gained, lost = borderline_rows(found, wanted, extra[image], missing[image])
+            extra[image], missing[image] = _except(extra[image], gained), _except(missing[image], lost)
+            flipped = max(len(gained), len(lost))
+        tied, borderline, excused = tied + len(swaps), borderline + flipped, len(swaps) + flipped
+        if excused >= max(matched[image], 1):
+            doubt = (
+                f"inconclusive: only {matched[image]} of image {image}'s {matched[image] + excused} "
+                "detections can be compared, since rounding decides the others"
+            )
+    extra_rows, missing_rows = _rows(found, extra), _rows(wanted, missing)
+    unmatched = max(len(missing_rows), len(extra_rows))
+    allowed = tolerance.unmatched * (pairs.shape[1] + tied + borderline + unmatched)
+    problem = f"detections: {len(missing_rows)} missing and {len(extra_rows)} extra"
+    return Comparison(
+        problems=(problem,) if unmatched > allowed else (),
+        doubt=doubt,
+        matched=pairs.shape[1],
         tied=tied,
-        missing=tuple(_row(wanted, row) for row in missing),
-        extra=tuple(_row(found, row) for row in extra),
-        score_error=float(errors[:, 1].max(initial=0)),
-        box_error=float(errors[:, 2:].max(initial=0)),
+        borderline=borderline,
+        missing=missing_rows,
+        extra=extra_rows,
     )
-    return result, pairs
 
 
-def _pair(found: Table, wanted: Table, tolerance: Tolerance) -> Array:
-    """Give each wanted row the nearest free row that is within the tolerance."""
-    mine, theirs = _finite(found.rows), _finite(wanted.rows)
-    sizes = np.abs(theirs[wanted.images >= 0, 2:]).max(axis=1, initial=0)
-    in_fractions = len(sizes) and np.median(sizes) <= 2
-    pixels = tolerance.pixels / (_PIXELS_PER_FRACTION if in_fractions else 1)
-    limits = np.array([0, tolerance.score, *[pixels] * (theirs.shape[1] - 2)])
-    order = np.argsort(mine[:, 1], kind="stable")
-    scores, free, pairs = mine[order, 1], np.ones(len(mine), bool), []
-    for index in np.flatnonzero(wanted.images >= 0):
-        row = theirs[index]
-        start = np.searchsorted(scores, row[1] - tolerance.score)
-        near = order[start : np.searchsorted(scores, row[1] + tolerance.score, "right")]
-        near = near[free[near] & (found.images[near] == wanted.images[index])]
-        errors = np.abs(mine[near] - row)
-        if (within := np.flatnonzero((errors <= limits).all(axis=1))).size:
-            best = near[within[np.argmin((errors[within] / (limits + 1e-12)).sum(axis=1))]]
-            free[best] = False
-            pairs.append((best, index))
-    return np.array(pairs, np.int64).reshape(-1, 2).T
+def _unpaired(table: Table, paired: Array) -> defaultdict[int, list[int]]:
+    by_image = defaultdict(list)
+    for row in np.setdiff1d(np.flatnonzero(table.images >= 0), paired).tolist():
+        by_image[int(table.images[row])].append(row)
+    return by_image
 
 
-def _drop_ties(found: Table, wanted: Table, extra: list[int], missing: list[int]) -> int:
-    """Which of many equal scores survives NMS or a top-k is up to rounding, as on a blank image."""
-    before = len(missing)
-
-    def tied(table: Table, row: int) -> Array:
-        equal = np.abs(table.rows[:, 1] - wanted.rows[row, 1]) <= _TIE * wanted.rows[row, 1]
-        return np.asarray(equal & (table.images == wanted.images[row]))
-
-    for row in [row for row in missing if wanted.rows[row, 1] < _SURE]:
-        if tied(wanted, row).sum() > 2 and (others := np.flatnonzero(tied(found, row)[extra])).size:
-            missing.remove(row)
-            del extra[others[0]]
-    return before - len(missing)
+def _except(rows: Sequence[int], dropped: Iterable[int]) -> list[int]:
+    return sorted(set(rows).difference(dropped))
 
 
-def _row(table: Table, index: int) -> Row:
-    label, score, *box = table.rows[index].tolist()
-    return Row(int(table.images[index]), label, score, tuple(box))
+def _rows(table: Table, by_image: Mapping[int, Sequence[int]]) -> tuple[Row, ...]:
+    """The rows of all images, best first."""
+    rows = [
+        Row(image, label, score, tuple(box))
+        for image, numbers in by_image.items()
+        for label, score, *box in table.rows[list(numbers)].tolist()
+    ]
+    return tuple(sorted(rows, key=lambda row: -row.score))

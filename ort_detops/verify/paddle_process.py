@@ -1,92 +1,54 @@
-"""The original model, run by Paddle in a process of its own: it may need another Python, and may crash."""
+"""The original model, run by Paddle's predictor."""
 
-import json
-import re
-import subprocess
-import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from ort_detops.errors import DetopsError
 from ort_detops.verify.tables import Array
+from ort_detops.verify.worker import PaddleError, Worker
 
-_WORKER = Path(__file__).with_name("paddle_worker.py")
-_CAUSE = re.compile(r"^\s*(\w*Error: .*\S)", re.MULTILINE)
-_SECONDS_TO_END = 10
+__all__ = ["Fetch", "Mode", "PaddleError", "PaddleProcess"]
 
+Mode = Literal["plain", "optimised", "onednn"]
+Fetch = tuple[Array, list[int] | None]
+"""An array, with its rows per image if it has a LoD."""
 
-class PaddleError(DetopsError):
-    """Paddle could not load the model, or run one case."""
+_SCRIPT = Path(__file__).with_name("paddle_worker.py")
 
 
 class PaddleProcess:
     """Close it when done. After a failure, the next run starts a new process."""
 
     def __init__(self, python: str, graph: Path, weights: Path | None) -> None:
-        self._command = [python, str(_WORKER), str(graph), *([str(weights)] if weights else [])]
-        self._scratch = tempfile.TemporaryDirectory(prefix="ort-detops-")
-        self._log = Path(self._scratch.name, "log")
-        self._process: subprocess.Popen[str] | None = None
         try:
-            self.version: str = self._ask(None)["version"]
-        except (PaddleError, OSError) as error:
-            self.close()
+            self._worker = Worker([python, str(_SCRIPT), str(graph), *([str(weights)] if weights else [])])
+        except PaddleError as error:
             raise DetopsError(
                 f"{python} can't load {graph} with Paddle: {error}\nGive --paddle-python an interpreter "
                 "whose paddlepaddle is at least as new as the one that saved the model."
             ) from None
+        self.version: str = self._worker.greeting["version"]
 
-    def fetches(self, feeds: Mapping[str, Array]) -> list[tuple[Array, list[int] | None]]:
-        """Each fetch in order, with its rows per image if it has a LoD."""
-        folder, reply = self._run(feeds, [])
-        return [(np.load(folder / f"out_{index}.npy"), lod) for index, lod in enumerate(reply["lods"])]
+    def fetches(self, feeds: Mapping[str, Array], mode: Mode = "plain") -> list[Fetch]:
+        """Each fetch, in order."""
+        lods = self._run(feeds, [], mode)["lods"]
+        return [(np.load(self._output_file(index)), lod) for index, lod in enumerate(lods)]
 
     def tensors(self, feeds: Mapping[str, Array], names: Sequence[str]) -> dict[str, Path]:
         """The .npy files of those variables that Paddle can give. They last until the next run."""
-        folder, reply = self._run(feeds, names)
-        return {name: folder / f"out_{index}.npy" for index, name in enumerate(reply["names"])}
+        given = self._run(feeds, names, "plain")["names"]
+        return {name: self._output_file(index) for index, name in enumerate(given)}
 
     def close(self) -> None:
-        self._stop()
-        self._scratch.cleanup()
+        self._worker.close()
 
-    def _run(self, feeds: Mapping[str, Array], tensors: Sequence[str]) -> tuple[Path, Any]:
-        folder = self._log.parent
-        if self._process is None:
-            self._ask(None)
+    def _run(self, feeds: Mapping[str, Array], tensors: Sequence[str], mode: Mode) -> Any:
         for index, array in enumerate(feeds.values()):
-            np.save(folder / f"in_{index}.npy", array)
-        return folder, self._ask({"folder": str(folder), "feeds": list(feeds), "tensors": list(tensors)})
+            np.save(self._worker.folder / f"in_{index}.npy", array)
+        return self._worker.ask(feeds=list(feeds), tensors=list(tensors), mode=mode)
 
-    def _ask(self, request: object) -> Any:
-        """None starts the process, which then tells its version."""
-        if request is None:
-            with self._log.open("wb") as log:
-                pipe = subprocess.PIPE
-                self._process = subprocess.Popen(
-                    self._command, stdin=pipe, stdout=pipe, stderr=log, text=True
-                )
-        assert self._process and self._process.stdin and self._process.stdout
-        if request is not None:
-            with suppress(BrokenPipeError):
-                print(json.dumps(request), file=self._process.stdin, flush=True)
-        line = self._process.stdout.readline()
-        if line.startswith("{"):
-            return json.loads(line)
-        with suppress(subprocess.TimeoutExpired):  # It closes the pipe first, and then says why.
-            self._process.wait(_SECONDS_TO_END)
-        self._stop()
-        text = self._log.read_text(errors="replace").strip()
-        raise PaddleError(
-            [text.rpartition("\n")[2] or "it ended without a message", *_CAUSE.findall(text)][-1]
-        )
-
-    def _stop(self) -> None:
-        if self._process:
-            with suppress(BrokenPipeError), self._process:
-                self._process.kill()
-            self._process = None
+    def _output_file(self, index: int) -> Path:
+        return self._worker.folder / f"out_{index}.npy"

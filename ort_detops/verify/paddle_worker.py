@@ -2,8 +2,8 @@
 
 usage: paddle_worker.py GRAPH [WEIGHTS]
 
-It answers each line of JSON, {"folder", "feeds", "tensors"}, with {"names", "lods"}, or ends. Arrays
-travel in the folder, as in_N.npy and out_N.npy. With "tensors", those variables take the fetches' place.
+It answers each line of JSON, {"feeds", "tensors", "mode"}, with {"names", "lods"}, or ends. Arrays travel in
+$ORT_DETOPS_FOLDER, as in_N.npy and out_N.npy. With "tensors", those variables take the fetches' place.
 """
 
 from __future__ import annotations
@@ -19,9 +19,9 @@ import numpy as np
 
 
 class Predictor:
-    """Paddle's CPU predictor with its optimisers off: with them on, it changes some models' answers."""
+    """Paddle's CPU predictor. The plain mode has no optimisers, since they change some models' answers."""
 
-    def __init__(self, graph: Path, weights: str | None) -> None:
+    def __init__(self, graph: Path, weights: str | None, mode: str = "plain") -> None:
         import paddle
 
         self.version = paddle.__version__
@@ -34,10 +34,12 @@ class Predictor:
         config = make_config(str(graph), weights) if weights else make_config(str(graph.parent))
         config.disable_gpu()
         config.disable_glog_info()
-        config.switch_ir_optim(False)
+        config.switch_ir_optim(mode != "plain")
         if self.version.startswith("1."):
             config.switch_use_feed_fetch_ops(False)
-        if hasattr(config, "disable_mkldnn"):
+        if mode == "onednn":
+            config.enable_mkldnn()
+        elif hasattr(config, "disable_mkldnn"):
             config.disable_mkldnn()
         self.inner = make(config)
         if self.version.startswith("1."):
@@ -66,7 +68,7 @@ def with_fetches(graph: Path, tensors: list[str], target: Path) -> Path:
 
 
 def answer(predictor: Predictor, graph: Path, weights: str | None, request: dict[str, Any]) -> dict[str, Any]:
-    folder, tensors = Path(request["folder"]), request["tensors"]
+    folder, tensors = Path(os.environ["ORT_DETOPS_FOLDER"]), request["tensors"]
     if tensors and graph.suffix == ".json":
         predictor = Predictor(with_fetches(graph, tensors, folder / "traced.json"), weights)
         tensors = [name for name in predictor.inner.get_output_names() if name.startswith("%")]
@@ -96,10 +98,13 @@ def answer(predictor: Predictor, graph: Path, weights: str | None, request: dict
 def main(graph: str, weights: str | None = None) -> None:
     with os.fdopen(os.dup(1), "w", buffering=1) as replies:
         os.dup2(2, 1)  # Paddle prints.
-        predictor = Predictor(Path(graph), weights)
-        print(json.dumps({"version": predictor.version}), file=replies)
-        for line in sys.stdin:
-            print(json.dumps(answer(predictor, Path(graph), weights, json.loads(line))), file=replies)
+        predictors = {"plain": Predictor(Path(graph), weights)}
+        print(json.dumps({"version": predictors["plain"].version}), file=replies)
+        for request in map(json.loads, sys.stdin):
+            mode = request["mode"]
+            if mode not in predictors:
+                predictors[mode] = Predictor(Path(graph), weights, mode)
+            print(json.dumps(answer(predictors[mode], Path(graph), weights, request)), file=replies)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,15 @@
 """The outcome of a verification: as text, JSON and JUnit XML."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Literal
-from xml.etree import ElementTree
 
 from pydantic_core import to_json
 
+from ort_detops.junit import JunitCase, as_junit_xml, printable
 from ort_detops.verify.comparing import Comparison
+
+_NO_EVIDENCE = "no case had a detection, so this proves little; give photos that show objects"
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,12 @@ class CaseResult:
     first_difference: Divergence | None = None
 
     @property
-    def status(self) -> Literal["passed", "failed", "skipped"]:
-        return "skipped" if self.comparison is None else "passed" if self.comparison else "failed"
+    def status(self) -> Literal["passed", "failed", "inconclusive", "skipped"]:
+        if self.comparison is None:
+            return "skipped"
+        if self.comparison.problems:
+            return "failed"
+        return "passed" if self.comparison else "inconclusive"
 
     @property
     def details(self) -> str:
@@ -44,18 +51,33 @@ class CaseResult:
 
 @dataclass(frozen=True)
 class Report:
-    """True if a case passed and none failed. `str` of it describes each."""
+    """True if a case passed, and none failed or was inconclusive. `str` of it describes each."""
 
     cases: tuple[CaseResult, ...]
+    notes: tuple[str, ...] = ()
+    """What the cases as a whole don't cover, or were allowed."""
+
+    @classmethod
+    def of(cls, cases: Iterable[CaseResult], notes: Iterable[str]) -> "Report":
+        """A report with these notes, and with one more if it passes on nothing but empty answers."""
+        report = cls(tuple(cases), tuple(notes))
+        if report and not any(case.comparison.evidence for case in report.cases if case.comparison):
+            return cls(report.cases, (*report.notes, _NO_EVIDENCE))
+        return report
 
     def count(self, status: str) -> int:
         return sum(case.status == status for case in self.cases)
 
+    @property
+    def totals(self) -> str:
+        shown = ["passed", "failed", "skipped", *(["inconclusive"] if self.count("inconclusive") else [])]
+        return ", ".join(f"{self.count(status)} {status}" for status in shown)
+
     def __bool__(self) -> bool:
-        return self.count("passed") > 0 and not self.count("failed")
+        return self.count("passed") > 0 and not self.count("failed") and not self.count("inconclusive")
 
     def __str__(self) -> str:
-        return "\n".join(map(str, self.cases))
+        return "\n".join([*map(str, self.cases), *(f"note: {note}" for note in self.notes)])
 
     __repr__ = __str__  # What pytest shows for `assert report`.
 
@@ -63,38 +85,27 @@ class Report:
 def as_json(report: Report, model: str) -> str:
     cases = [
         {
-            "name": _printable(case.name),
+            "name": printable(case.name),
             "status": case.status,
-            "note": _printable(case.note),
+            "note": printable(case.note),
             **asdict(Comparison() if case.comparison is None else case.comparison),
             "first_difference": case.first_difference,
         }
         for case in report.cases
     ]
-    document = {"model": _printable(model), "passed": bool(report), "cases": cases}
+    document = {"model": printable(model), "passed": bool(report), "notes": report.notes, "cases": cases}
     return to_json(document, indent=1, inf_nan_mode="null").decode() + "\n"
 
 
 def as_junit(report: Report, model: str) -> str:
-    root, model = ElementTree.Element("testsuites"), _printable(model)
-    totals = {
-        "tests": len(report.cases),
-        "failures": report.count("failed"),
-        "skipped": report.count("skipped"),
-    }
-    suite = ElementTree.SubElement(root, "testsuite", {key: str(n) for key, n in totals.items()}, name=model)
-    for case in report.cases:
-        details = _printable(case.details)
-        element = ElementTree.SubElement(suite, "testcase", classname=model, name=_printable(case.name))
-        if case.status == "passed":
-            ElementTree.SubElement(element, "system-out").text = details
-        else:
-            tag = "failure" if case.status == "failed" else "skipped"
-            ElementTree.SubElement(element, tag, message=details.partition("\n")[0]).text = details
-    ElementTree.indent(root)
-    return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, "unicode") + "\n"
-
-
-def _printable(text: str) -> str:
-    """XML can't hold control characters, and neither format a file name that is not UTF-8."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    """A test for each case. JUnit knows no inconclusive test, so such a case is a failure."""
+    notes = [f"note: {note}" for note in report.notes]
+    cases = [
+        JunitCase(
+            case.name,
+            "failed" if case.status == "inconclusive" else case.status,
+            "\n".join([case.details, *notes]),
+        )
+        for case in report.cases
+    ]
+    return as_junit_xml(model, cases)

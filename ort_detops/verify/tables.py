@@ -1,93 +1,97 @@
-"""Finds the detections among a model's outputs, by shape and type."""
+"""Lays a run's detections out as the rows that are compared, by the description of its outputs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from ort_detops.outputs import (
+    Counts,
+    MalformedOutputsError,
+    Outputs,
+    OutputsError,
+    geometry_of,
+    images_of_rows,
+    read_table,
+    settled,
+)
+from ort_detops.outputs.table import Array
 
+__all__ = ["Array", "Layout", "MalformedError", "Table", "find_layout", "overlaps"]
 
-class MalformedError(ValueError):
-    """Outputs don't have the layout of the expected ones."""
+MalformedError = MalformedOutputsError
+LABEL, SCORE, COORDINATES = 0, 1, slice(2, None)
+
+_PIXELS_PER_FRACTION = 300  # SSD's input, the smallest among models that give fractions of the image.
 
 
 @dataclass(frozen=True)
 class Table:
     rows: Array
-    """Label, score and coordinates."""
+    """Label, score and 0, 4 or 8 coordinates."""
     images: Array
     """Each row's image, or -1 for a row that only pads."""
     image_count: int
+    masks: Array | None = None
+    extras: Mapping[str, Array] = field(default_factory=dict)
+    """Further columns and vectors."""
+
+    def boxes(self) -> Array:
+        """Each row's x1, y1, x2, y2. For corners it is the box around them, and without coordinates zeros."""
+        points = self.rows[:, COORDINATES]
+        if points.shape[1] == 4:
+            return points
+        if points.shape[1] == 0:
+            return np.zeros((len(points), 4))
+        corners = points.reshape(-1, 4, 2)
+        return np.hstack([corners.min(axis=1), corners.max(axis=1)])
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The names of the outputs that hold the detections."""
+    """The names of the outputs that hold the detections, and how to read them."""
 
     columns: tuple[str, ...]
     counts: str | None
+    description: Outputs | None = None
+    """None: infer it from each run."""
+
+    @property
+    def pixel(self) -> float:
+        """The length of a pixel in the units of the coordinates."""
+        if self.description is None:
+            return 1
+        geometry = geometry_of(self.description)
+        return 1 / (_PIXELS_PER_FRACTION if geometry.units == "input_fractions" else geometry.stride)
 
     def read(self, outputs: Mapping[str, Array]) -> Table:
-        parts = [outputs[name] for name in self.columns]
-        if len({len(part) for part in parts}) > 1:
-            raise MalformedError(f"{', '.join(self.columns)} differ in length")
-        rows = np.column_stack(parts).astype(np.float64)
-        if self.counts is None:
-            return Table(rows, np.zeros(len(rows), np.int64), 1)
-        counts = outputs[self.counts]
-        if (counted := _counted_rows(rows[:, 0], counts)) is None:
-            raise MalformedError(f"{self.counts} is {counts.tolist()}, but there are {len(rows)} detections")
-        images = np.full(len(rows), -1)
-        images[counted] = np.repeat(np.arange(len(counts)), counts)
-        return Table(rows, images, len(counts))
+        description = settled(self.description, outputs, prefer_paddle=True)
+        table = read_table(outputs, description)
+        rows = np.column_stack([table.class_ids, table.scores, table.points])
+        return Table(rows, *images_of_rows(outputs, description), table.masks, table.extras)
 
 
-def find_layout(outputs: Mapping[str, Array]) -> Layout | None:
-    """Paddle's rows of label, score and 4 or 8 coordinates; or labels, scores and boxes or masks apart."""
-    columns = next(((name,) for name, array in outputs.items() if _is_table(array)), None) or _apart(outputs)
-    if columns is None:
-        return None
-    first = outputs[columns[0]]
-    labels = first[:, 0] if first.ndim == 2 else first
-    candidates = [
-        name
-        for name, array in outputs.items()
-        if name not in columns and _is_vector(array, "iu") and _counted_rows(labels, array) is not None
-    ]
-    own = f"{columns[0]}.counts"
-    return Layout(columns, own if own in candidates else next(iter(candidates), None))
+def find_layout(outputs: Mapping[str, Array], declared: Outputs | None = None) -> Layout | None:
+    """Where the detections are: as declared if that fits these outputs, or else as inferred from them.
 
-
-def _is_vector(array: Array, kinds: str) -> bool:
-    return array.ndim == 1 and array.dtype.kind in kinds
-
-
-def _is_table(array: Array) -> bool:
-    if array.dtype.kind != "f" or array.ndim != 2 or array.shape[1] not in (6, 10):
-        return False
-    return bool((array[:, 0] == np.round(array[:, 0])).all())
-
-
-def _apart(outputs: Mapping[str, Array]) -> tuple[str, ...] | None:
-    scores = next((name for name, array in outputs.items() if _is_vector(array, "f")), None)
-    if scores is None:
-        return None
-    alike = {name: array for name, array in outputs.items() if array.shape[:1] == outputs[scores].shape}
-    # With one detection a count looks like a label, but is narrower or comes earlier.
-    labels = sorted((n for n, a in alike.items() if _is_vector(a, "iu")), key=lambda n: alike[n].itemsize)
-    boxes = [name for name, array in alike.items() if array.shape[1:] == (4,) and array.dtype.kind == "f"]
-    if labels and (boxes or any(array.ndim >= 3 for array in alike.values())):
-        return (labels[-1], scores, *boxes[:1])
+    None if the outputs hold no detections.
+    """
+    for candidate in [declared, None] if declared else [None]:
+        with suppress(OutputsError):
+            description = settled(candidate, outputs, units=None, prefer_paddle=True)
+            counts = next((role.name for role in description if isinstance(role, Counts)), None)
+            layout = Layout(read_table(outputs, description).sources, counts, description)
+            layout.read(outputs)
+            return layout
     return None
 
 
-def _counted_rows(labels: Array, counts: Array) -> Array | None:
-    """Which rows `counts` covers: all of them or, in a padded output, those with a label."""
-    if (counts < 0).any():
-        return None
-    return next(
-        (rows for rows in (np.ones(len(labels), bool), labels >= 0) if rows.sum() == counts.sum()), None
-    )
+def overlaps(box: Array, others: Array) -> Array:
+    """The intersection over union of a box with each of `others`. It is 0 where either is not finite."""
+    with np.errstate(all="ignore"):
+        sides = np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])
+        shared = sides.clip(min=0).prod(axis=1)
+        union = (box[2:] - box[:2]).prod() + (others[:, 2:] - others[:, :2]).prod(axis=1) - shared
+        ratios: Array = np.nan_to_num(shared / union, nan=0, posinf=0, neginf=0)
+    return ratios

@@ -1,10 +1,12 @@
 """What a model is tried on: photos, drawn pictures and blank ones."""
 
+import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from ort_detops.photos.loading import Pixels, load_photo
 from ort_detops.verify.tables import Array
@@ -17,10 +19,23 @@ _GRAIN = 48  # Grey levels.
 class Picture(NamedTuple):
     name: str
     pixels: Pixels
+    file: Path | None = None
 
 
 def pictures(photos: Sequence[Path]) -> Iterator[Picture]:
-    return (Picture(str(photo), load_photo(photo)) for photo in photos) if photos else _drawn()
+    """The photos, or generated pictures if there are none."""
+    return (Picture(str(photo), load_photo(photo), photo) for photo in photos) if photos else _drawn()
+
+
+def as_file(picture: Picture) -> tuple[str, bytes]:
+    """The suffix and the content of the picture's own file, or of a PNG file if it was generated."""
+    if picture.file:
+        with Image.open(picture.file) as image:  # Its name may have any suffix, or none.
+            is_jpeg = image.format in ("JPEG", "MPO")
+            return ".jpg" if is_jpeg else f".{image.format}".lower(), picture.file.read_bytes()
+    content = io.BytesIO()
+    Image.fromarray(picture.pixels).save(content, "PNG", compress_level=1)
+    return ".png", content.getvalue()
 
 
 def blank_like(picture: Picture, *, grain: bool) -> Picture:

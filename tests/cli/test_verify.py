@@ -20,6 +20,12 @@ def report_of(cli, line, status=0):
     return json.loads(cli(f"verify {line} --json -", status).out)
 
 
+def as_version_1(recording):
+    for file in Path(recording).rglob("*.*"):
+        if file.suffix != ".pb":
+            file.unlink()
+
+
 def with_fault(fault):
     """Saves the demo as faulty.onnx, with `fault` applied to its rows and counts."""
     model = onnx.load("model.onnx")
@@ -144,6 +150,7 @@ def test_another_models_folder_is_refused(cli):
 
 def test_an_output_that_a_recording_lacks_is_named(cli):
     cli("verify model.onnx photo.jpg --record answers")
+    as_version_1("answers")
     Path("answers/test_data_set_0/output_1.pb").unlink()
     notes = [case["note"] for case in report_of(cli, "model.onnx --recording answers")["cases"]]
     assert notes[0].endswith(onnx.load("model.onnx").graph.output[1].name) and not any(notes[1:])
