@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 from collections import Counter
 from collections.abc import Sequence
@@ -52,22 +53,25 @@ def bench(
 
     thread_counts = _counts("--threads", threads) if threads else sorted({1, _processors()})
     batches = _counts("--batch", batch) if batch else [1, 4]
-    if not seconds >= 0:
-        raise DetopsError(f"--seconds must be a number; got {seconds}")
+    if math.isnan(seconds):
+        raise DetopsError("--seconds must be a number")
     if json_path and json_path != STDOUT:
         check_outputs([json_path], filter(None, [model, photo]))
         check_report("--json", json_path, ".json", b"{")
     budget = Budget(seconds, runs)
 
-    feeds, stages = _feeds_and_stages(model, photo, device, thread_counts[-1], budget)
+    feeds, photo = _feeds(model, photo, device)
+    latency = _latency_rows(model, feeds, device, thread_counts, batches, budget)
+    fastest = min(latency, key=lambda row: (row["batch"], row["p50_ms"]))["threads"]
     figures = {
         "model": str(model),
+        "photo": str(photo) if photo else None,
         "device": device,
         "inputs": {name: list(array.shape) for name, array in feeds.items()},
-        "latency": _latency_rows(model, feeds, device, thread_counts, batches, budget),
-        "profiled_threads": thread_counts[-1],
-        "stages": stages,
-        **_slowest(model, feeds, device, thread_counts[-1]),
+        "latency": latency,
+        "profiled_threads": fastest,
+        "stages": _stages(model, photo, device, fastest, budget) if photo else [],
+        **_slowest(model, feeds, device, fastest),
     }
     if json_path != STDOUT:
         _show(figures)
@@ -91,27 +95,35 @@ def _counts(flag: str, typed: Sequence[str]) -> list[int]:
     return sorted(set(map(int, words)))
 
 
-def _feeds_and_stages(
-    model: Path, photo: Path | None, device: Device, threads: int, budget: Budget
-) -> tuple[Feeds, list[Row]]:
-    """One photo's feeds and the times of its stages, or made-up feeds for a model that takes no photo."""
-    from ort_detops.photos import Detector, load_photo
+def _feeds(model: Path, photo: Path | None, device: Device) -> tuple[Feeds, Path | None]:
+    """One photo's feeds and that photo, or made-up feeds for a model that takes none."""
+    from ort_detops.photos import Detector
     from ort_detops.recipe import RecipeError
-    from ort_detops.timing.latency import measure_stages
+    from ort_detops.timing.latency import photo_feeds
 
     try:
-        detector = Detector(model, device=device, threads=threads)
+        detector = Detector(model, device=device, threads=1)
     except RecipeError as error:
         if photo:
             raise
         terminal.note(
             f"timing made-up inputs, on which NMS may be quicker or slower than on a photo: {error}"
         )
-        return _made_up_feeds(model), []
-    photo = photo or installed_path("demo/photo.jpg")
-    stages = measure_stages(detector, photo, budget)
-    rows = [{"stage": name, "ms": latency.p50_ms} for name, latency in stages.items()]
-    return detector.feeder(load_photo(photo))[0], rows
+        return _made_up_feeds(model), None
+    if not photo:
+        terminal.note(
+            "timing the demo's photo; name one of your own, since size and content change the times"
+        )
+        photo = installed_path("demo/photo.jpg")
+    return photo_feeds(detector, photo), photo
+
+
+def _stages(model: Path, photo: Path, device: Device, threads: int, budget: Budget) -> list[Row]:
+    from ort_detops.photos import Detector
+    from ort_detops.timing.latency import measure_stages
+
+    stages = measure_stages(Detector(model, device=device, threads=threads), photo, budget)
+    return [{"stage": name, "ms": latency.p50_ms} for name, latency in stages.items()]
 
 
 def _made_up_feeds(model: Path) -> Feeds:

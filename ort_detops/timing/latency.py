@@ -71,21 +71,38 @@ def measure_batch(session: Any, feeds: Feeds, batch: int, budget: Budget) -> Lat
     return measure(lambda: run_by_name(session, feeds), budget)
 
 
-def measure_stages(detector: Detector, photo: Path, budget: Budget) -> dict[str, Latency]:
-    """Time each stage for one photo. A model that is no detector has no post-processing."""
+def photo_feeds(detector: Detector, photo: Path) -> Feeds:
+    """What the model gets for a photo. One that decodes files gets the file, as it would in a server."""
     pixels = load_photo(photo)
+    if name := _file_input(detector):
+        return {name: np.fromfile(photo, np.uint8)}
+    return detector.feeder(pixels)[0]
+
+
+def measure_stages(detector: Detector, photo: Path, budget: Budget) -> dict[str, Latency]:
+    """Time each stage for one photo, without those that the model has inside or has no use for."""
+    pixels, feeds = load_photo(photo), photo_feeds(detector, photo)
     height, width, _ = pixels.shape
-    feeds, frame = detector.feeder(pixels)
+    _, frame = detector.feeder(pixels)
     outputs = run_by_name(detector.session, feeds)
-    stages: dict[str, Callable[[], object]] = {
-        "decoding": lambda: load_photo(photo),
-        "pre-processing": lambda: detector.feeder(pixels),
-        "model": lambda: run_by_name(detector.session, feeds),
-        "post-processing": lambda: detector.decode(outputs, (height, width), frame),
-    }
+    stages: dict[str, Callable[[], object]] = {}
+    if not _file_input(detector):
+        stages["decoding"] = lambda: load_photo(photo)
+    if not takes_photos(feeds_of(detector.session)):
+        stages["pre-processing"] = lambda: detector.feeder(pixels)
+    inside = [stage for stage in ("decoding", "pre-processing") if stage not in stages]
+    model_stage = f"model, with its {' and '.join(inside)}" if inside else "model"
+    stages[model_stage] = lambda: run_by_name(detector.session, feeds)
+    stages["post-processing"] = lambda: detector.decode(outputs, (height, width), frame)
     try:
         stages["post-processing"]()
     except NotDetectionsError:
         del stages["post-processing"]
     share = Budget(budget.seconds / len(stages), budget.runs)
     return {name: measure(stage, share) for name, stage in stages.items()}
+
+
+def _file_input(detector: Detector) -> str | None:
+    """The name of the input that takes a file's bytes, in a model from `export --decode`."""
+    feeds = feeds_of(detector.session)
+    return feeds[0].name if takes_photos(feeds) and len(feeds[0].shape) == 1 else None

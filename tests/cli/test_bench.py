@@ -41,6 +41,13 @@ def test_a_model_that_takes_one_photo_is_timed_without_batches(cli):
     assert "batch of 4: the model takes one photo at a time" in result.err
 
 
+def test_a_model_that_decodes_is_timed_on_the_file_itself(cli):
+    cli("export paddle --decode -o bytes.onnx")
+    figures = json.loads(cli("bench bytes.onnx photo.jpg --threads 1 --batch 1 --runs 1 --json -").out)
+    assert figures["inputs"] == {"encoded": [Path("photo.jpg").stat().st_size]}
+    assert figures["stages"][0]["stage"] == "model, with its decoding and pre-processing"
+
+
 def test_a_model_without_pre_processing_gets_made_up_inputs(cli):
     cli("export paddle --no-config -o bare.onnx")
     result = cli("bench bare.onnx --threads 1 --batch 1 --runs 1 --json -")
