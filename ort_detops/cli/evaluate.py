@@ -42,7 +42,9 @@ def evaluate(
     photos: Annotated[list[Path], typer.Argument(help="Photos, or folders of them.")],
     annotations: Annotated[
         Path | None,
-        typer.Option(help="A COCO file, a folder of VOC or YOLO labels, a PaddleX list or a data.yaml."),
+        typer.Option(
+            help="A COCO file, a folder of VOC, YOLO or labelme files, a PaddleX list or a data.yaml."
+        ),
     ] = None,
     baseline: Annotated[Path | None, typer.Option(help="Another .onnx file, to compare with.")] = None,
     min_ap: Annotated[float | None, _limit("Fail if the AP of the boxes is lower.")] = None,
@@ -63,7 +65,11 @@ def evaluate(
         ),
     ] = None,
     annotation_format: Annotated[
-        Literal["coco", "voc", "yolo"] | None, typer.Option("--format", help="For a folder that has several.")
+        Literal["coco", "voc", "yolo", "labelme"] | None,
+        typer.Option("--format", help="For a folder that has several."),
+    ] = None,
+    encoding: Annotated[
+        str | None, typer.Option(help="That of the labels' files, such as gbk. Default: UTF-8.")
     ] = None,
     unlabelled: Annotated[
         Literal["skip", "empty"] | None,
@@ -92,6 +98,7 @@ def evaluate(
         baseline=baseline,
         rename=_renames(rename or []),
         annotation_format=annotation_format,
+        encoding=encoding,
         unlabelled=unlabelled,
         device=device,
         threads=threads,
@@ -134,7 +141,7 @@ def _check_paths(
     check_report("--json", json_path, ".json", b"{")
     check_report("--junit", junit, ".xml", b"<?xml")
     # Labels have the reports' suffixes, and may be in a folder that was named as the annotations.
-    for path, mark in ((json_path, b'"images"'), (junit, b"<annotation")):
+    for path, mark in ((json_path, b'"images"'), (json_path, b'"shapes"'), (junit, b"<annotation")):
         if path and path.is_file() and mark in path.read_bytes() and b'"ap50"' not in path.read_bytes():
             raise DetopsError(f"{path} holds annotations, and would be overwritten; choose another name")
     if curves:

@@ -15,7 +15,7 @@ from ort_detops.evaluation.classes import categories_of_labels, plain, renamed
 from ort_detops.evaluation.differences import difference
 from ort_detops.evaluation.placing import placed
 from ort_detops.evaluation.result import Evaluation
-from ort_detops.evaluation.scoring import MOST_DETECTIONS, Kind, counted_objects, score
+from ort_detops.evaluation.scoring import MOST_DETECTIONS, Kind, Scores, Sizes, counted_objects, score
 from ort_detops.evaluation.truth import (
     Truth,
     Unlabelled,
@@ -34,7 +34,7 @@ from ort_detops.session import Device
 AnyPath = str | os.PathLike[str]
 Detections = dict[Path, list[Record]]
 ShowProgress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
-"""Takes a description and a count of photos, and yields what to call after each."""
+"""Takes a description and a count of steps, and yields what to call after each."""
 
 _SCORED_FIELDS = ("label", "score", "box", "inclusive", "mask")
 
@@ -47,6 +47,7 @@ def evaluate(
     baseline: AnyPath | None = None,
     rename: Mapping[str, str] | None = None,
     annotation_format: Format | None = None,
+    encoding: str | None = None,
     unlabelled: Unlabelled | None = None,
     device: Device = "cpu",
     threads: int | None = None,
@@ -68,7 +69,7 @@ def evaluate(
     models = [Path(model), *([Path(baseline)] if baseline else [])]
     detectors = [run.open(each) for each in models]
     if annotations is not None:
-        found = read_annotations(Path(annotations), files, annotation_format)
+        found = read_annotations(Path(annotations), files, annotation_format, encoding)
         for text in found.notes:
             run.note(text)
         labelled = photos_to_score(found, files, unlabelled, run.note)
@@ -91,7 +92,7 @@ def evaluate(
     detections = [_relabelled(*each, truth) for each in zip(detections, pairings, strict=True)]
     sizes = {photo: shape.size for photo, shape in run.shapes.items()}
     kinds = run.kinds_to_score(truth, detections)
-    scores = [{kind: score(truth, each, sizes, kind) for kind in kinds} for each in detections]
+    scores = [run.score_all(truth, each, sizes, kinds) for each in detections]
     differences = []
     if baseline:
         threshold = detectors[1].recipe.threshold
@@ -199,6 +200,16 @@ class _EvaluationRun:
             )
             return ["boxes"]
         return ["boxes", "masks"]
+
+    def score_all(
+        self, truth: Truth, detections: Detections, sizes: Sizes, kinds: Sequence[Kind]
+    ) -> dict[Kind, Scores]:
+        scores = {}
+        with self.show_progress("Scoring", len(kinds)) as advance:
+            for kind in kinds:
+                scores[kind] = score(truth, detections, sizes, kind)
+                advance()
+        return scores
 
     def _check_that_some_ran(self) -> None:
         if not self.shapes.keys() - self.failed.keys():

@@ -83,6 +83,7 @@ def test_a_photo_that_fails_fails_the_gate(cli, labelled, kept_bytes):
         ("--annotations absent", "absent: no such file"),
         ("--annotations labels --max-drop 0.1", "--baseline, which is missing"),
         ("--annotations labels --rename boat=kite", "no class boat"),
+        ("--annotations labels --encoding ansi?", "no text encoding called"),
         ("--annotations labels --rename kite", "NAME=LABEL"),
         ("--annotations labels --curves in/a.jpg", "overwrite the input"),
         ("--annotations labels --json labels/a.txt", "holds something else"),

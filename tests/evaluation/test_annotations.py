@@ -48,6 +48,19 @@ def coco(names=("a.jpg", "b.jpg"), size=(200, 100), first=None, **changes):
     return json.dumps(document | changes)
 
 
+def labelme(*shapes):
+    fields = ("label", "shape_type", "points", "group_id")
+    entries = [dict(zip(fields, shape, strict=False)) for shape in shapes]
+    return json.dumps(
+        {"shapes": entries, "imagePath": "..\\stale.jpg", "imageWidth": 200, "imageHeight": 100}
+    )
+
+
+def with_labelme(*shapes):
+    other = labelme(("hot air", "rectangle", [[100, 50], [150, 70]]))
+    return ".", ".", {**photos("."), "a.json": labelme(*shapes), "b.json": other}
+
+
 def photos(folder, suffix=".jpg"):
     return {f"{folder}/a{suffix}": PHOTO, f"{folder}/b{suffix}": PHOTO}
 
@@ -100,6 +113,8 @@ DARKNET = {**photos("obj_train_data"), **labels("obj_train_data", ".txt"), "obj.
 LAYOUTS = {
     "COCO with ids from 0 and a parent category": with_coco(),
     "COCO, by its folder": (".", ".", {**photos("."), "_annotations.coco.json": coco()}),
+    "COCO with a photo's name": (".", "a.json", {**photos("."), "a.json": coco()}),
+    "COCO with a photo's name, by its folder": (".", ".", {**photos("."), "a.json": coco()}),
     "Label Studio's COCO": with_coco(
         names=("..\\media\\upload\\4\\0a1b2c3d-a.jpg", "/data/upload/5/deadbeef-b.jpg")
     ),
@@ -117,6 +132,16 @@ LAYOUTS = {
             **photos("Visualization"),
             "annotations.json": coco(("JPEGImages/a.jpg", "JPEGImages/b.jpg")),
         },
+    ),
+    "labelme's rectangle, dragged backwards": with_labelme(("kite", "rectangle", [[60, 40], [20, 10]])),
+    "labelme's polygons of one group, and shapes that are no objects": with_labelme(
+        ("kite", "polygon", [[20, 10], [30, 10], [30, 20]], 0),
+        ("kite", "point", [[99, 99]], 0),
+        ("__ignore__", "polygon", [[0, 0], [9, 0], [9, 9]]),
+        ("kite", None, [[50, 30], [60, 30], [60, 40]], 0),
+    ),
+    "labelme's circles": with_labelme(
+        ("kite", "circle", [[35, 25], [44, 37]], 1), ("kite", "circle", [[55, 25], [55, 30]], 1)
     ),
     "labelImg's VOC": (".", ".", {**photos("."), **labels(".", ".xml")}),
     "VOC without a size": with_voc(voc("kite", (20, 10, 60, 40), size=(0, 0))),
@@ -197,7 +222,7 @@ def in_a_new_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def read(photo_folder, source, files, as_on_windows=False, unlabelled=None):
+def read(photo_folder, source, files, as_on_windows=False, unlabelled=None, encoding=None):
     """Each photo's objects in its own pixels, and the notes."""
     for name, content in files.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
@@ -208,7 +233,7 @@ def read(photo_folder, source, files, as_on_windows=False, unlabelled=None):
         else:
             Path(name).write_text(content, *(("utf-8-sig", None, "\r\n") if as_on_windows else ("utf-8",)))
     found = find_photos(Path(photo_folder))
-    annotations = read_annotations(Path(source), found)
+    annotations = read_annotations(Path(source), found, encoding=encoding)
     notes = annotations.notes
     labelled = photos_to_score(annotations, found, unlabelled, notes.append)
     return placed(labelled, {photo: photo_shape(photo) for photo in labelled}, notes.append), "\n".join(notes)
@@ -242,8 +267,12 @@ def test_every_layout_gives_the_same_objects(layout, as_on_windows):
         (with_coco(categories=[{"id": 4, "name": "a"}, {"id": 4, "name": "b"}]), "both have id 4"),
         (with_coco(annotations=[{"image_id": 0, "category_id": 4, "bbox": [0.1] * 4}]), "not fractions"),
         ((".", "x.json", {**photos("p"), **photos("q"), "x.json": coco()}), "p/a.jpg and q/a.jpg both fit"),
-        ((".", "a.json", {**photos("."), "a.json": '{"shapes": []}'}), "labelme's own JSON"),
-        ((".", "x.json", {**photos("."), "x.json": coco().encode("utf-16")}), "save it as UTF-8"),
+        ((".", "c.json", {**photos("."), "c.json": labelme()}), "none of the photos has its name"),
+        (with_labelme(("kite", "polygon", [])), "a.json is not labelme's JSON: shapes.0.points"),
+        (
+            (".", "x.json", {**photos("."), "x.json": coco().encode("utf-16")}),
+            "not UTF-8 text: name its encoding",
+        ),
         ((".", ".", {**photos("."), **labels(".", ".xml"), **labels(".", ".txt")}), "--format"),
         (with_voc(VOC_A[:-5]), "a.xml is not well-formed"),
         (with_voc("<annotations/>"), "not VOC's"),
@@ -258,7 +287,7 @@ def test_every_layout_gives_the_same_objects(layout, as_on_windows):
             with_yolo(names={"data.yaml": "names: [a, b]", "classes.txt": "b\na"}),
             "name the classes differently",
         ),
-        (("images/test", ".", {**ULTRALYTICS, **photos("images/test")}), "no .xml or .txt file named after"),
+        (("images/test", ".", {**ULTRALYTICS, **photos("images/test")}), "no .xml, .txt or .json file named"),
     ],
 )
 def test_what_is_wrong_or_ambiguous_is_named(layout, message):
@@ -279,6 +308,42 @@ def test_photos_without_labels_and_labels_without_photos_are_reported():
 def test_a_photo_without_labels_takes_none_from_a_namesake():
     found = [Path("day/1.jpg"), Path("day/2.jpg")]
     assert pair(found, ["night/1.jpg", "night/2.jpg", "day/1.jpg"], Path()) == {found[0]: 2}
+
+
+def test_labelmes_shapes_without_a_group_are_objects_of_their_own():
+    outline = [[20, 10], [30, 10], [30, 20]]
+    shapes = (
+        ("kite", "polygon", outline),
+        ("kite", "rectangle", outline[::2]),
+        ("kite", "polygon", outline, 1),
+    )
+    objects, _ = read(*with_labelme(*shapes))
+    polygon = [[20, 10, 30, 10, 30, 20]]
+    assert [each.mask for each in objects[Path("a.jpg")]] == [polygon, None, polygon]
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "utf-16"])
+@pytest.mark.parametrize(
+    "layout",
+    ["COCO, by its folder", "PaddleX's list", "labelImg's YOLO", "Roboflow's YOLO", "labelme's circles"],
+)
+def test_another_encoding_is_read_once_it_is_named(layout, encoding):
+    folder, source, files = LAYOUTS[layout]
+    files = {
+        name: text if text is PHOTO else text.replace("kite", "风筝").encode(encoding)
+        for name, text in files.items()
+    }
+    with pytest.raises(AnnotationError, match="--encoding"):
+        read(folder, source, files)
+    objects, _ = read(folder, source, files, encoding=encoding)
+    assert [found[0].category for found in objects.values()] == ["风筝", "hot air"]
+
+
+@pytest.mark.parametrize("encoding", ["GBK", "UTF-16", "utf-8"])
+def test_xml_is_read_in_the_encoding_that_it_declares(encoding):
+    text = f"<?xml version='1.0' encoding='{encoding}'?>" + VOC_A.replace("kite", "风筝")
+    objects, _ = read(*with_voc(text.encode(encoding)))
+    assert objects[Path("in/a.jpg")][0].category == "风筝"
 
 
 def test_class_names_stay_text():

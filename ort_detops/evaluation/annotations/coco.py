@@ -69,8 +69,8 @@ class _CocoFile(_CocoRecord):
     annotations: list[_CocoObject]
 
 
-def read_coco(path: Path, photos: Sequence[Path]) -> Annotations:
-    file = _parsed(path)
+def read_coco(path: Path, photos: Sequence[Path], encoding: str | None) -> Annotations:
+    file = _parsed(path, encoding)
     names = {category.id: category.name for category in file.categories}
     for category in file.categories:
         if names[category.id] != category.name:
@@ -103,9 +103,9 @@ def read_coco(path: Path, photos: Sequence[Path]) -> Annotations:
     return Annotations("coco", labelled, list(names.values()), absent=absent)
 
 
-def _parsed(path: Path) -> _CocoFile:
+def _parsed(path: Path, encoding: str | None) -> _CocoFile:
     try:
-        document = json.loads(read_text(path))
+        document = json.loads(read_text(path, encoding))
     except (ValueError, RecursionError) as error:
         raise AnnotationError(f"{path} is not JSON: {error}") from None
     if isinstance(document, list):
@@ -113,7 +113,7 @@ def _parsed(path: Path) -> _CocoFile:
             f"{path} is a list, as results and Label Studio's own JSON are; export the labels as COCO"
         )
     if isinstance(document, dict) and "shapes" in document:
-        raise AnnotationError(f"{path} is labelme's own JSON; convert the labels to COCO, VOC or YOLO")
+        raise AnnotationError(f"{path} is labelme's JSON, and none of the photos has its name")
     try:
         return _CocoFile.model_validate(document)
     except ValidationError as error:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from ort_detops.errors import DetopsError
 
-Format = Literal["coco", "voc", "yolo"]
+Format = Literal["coco", "voc", "yolo", "labelme"]
 Box = tuple[float, float, float, float]
 """x, y, width and height."""
 Polygons = list[list[float]]
@@ -63,16 +63,19 @@ def box_around(coordinates: Sequence[float]) -> Box:
     return min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, encoding: str | None) -> str:
+    """A file's text without its byte order mark. The default encoding is UTF-8."""
     try:
-        text = path.read_text("utf-8-sig")
-    except UnicodeDecodeError:
-        text = "\0"
+        return path.read_text(encoding or "utf-8").removeprefix("\ufeff")
+    except UnicodeError:
+        raise AnnotationError(
+            f"{path} is not {encoding or 'UTF-8'} text: name its encoding, as in --encoding gbk, "
+            "or save the labels as UTF-8"
+        ) from None
+    except LookupError:
+        raise AnnotationError(f"can't read {path}: there is no text encoding called {encoding}") from None
     except OSError as error:
         raise AnnotationError(f"can't read {path}: {error.strerror}") from None
-    if "\0" in text:  # UTF-16 without a byte order mark decodes, to this.
-        raise AnnotationError(f"{path} is not UTF-8 text: save it as UTF-8")
-    return text
 
 
 def some_of(names: Sequence[object], count: int = 3) -> str:

@@ -19,15 +19,16 @@ from ort_detops.evaluation.annotations.pairing import pair
 
 # The photo ends at the first suffix that a separator follows, so names may have spaces.
 _LIST_LINE = re.compile(r'"?(.+?\.[a-z][a-z0-9]{2,3})"?[\s,]+"?(.+\.xml)"?', re.IGNORECASE)
+_DECLARED_ENCODING = re.compile(rb"""<\?xml[^>]*encoding=["']([\w.-]+)""")
 _FLAGS = {"": False, "0": False, "0.0": False, "false": False, "unspecified": False, "1": True, "true": True}
 
 
-def read_voc(files: Mapping[Path, Path], absent: Sequence[object]) -> Annotations:
+def read_voc(files: Mapping[Path, Path], absent: Sequence[object], encoding: str | None) -> Annotations:
     """Read each photo's file. Its `<filename>` is not what pairs them, since renaming leaves that stale."""
     labelled, crossed = {}, []
     names = {photo.name for photo in files}
     for photo, file in files.items():
-        root = _parsed(file)
+        root = _parsed(file, encoding)
         labelled[photo] = _labelled_photo(root, file)
         if (name := _text(root, "filename")) in names and name != photo.name:
             crossed.append(f"{file.name} names {name}")
@@ -38,15 +39,19 @@ def read_voc(files: Mapping[Path, Path], absent: Sequence[object]) -> Annotation
     )
 
 
-def read_voc_by_filename(files: Sequence[Path], photos: Sequence[Path], source: Path) -> Annotations:
+def read_voc_by_filename(
+    files: Sequence[Path], photos: Sequence[Path], source: Path, encoding: str | None
+) -> Annotations:
     """Read XML files that are not named after their photos."""
-    return _read_named([_text(_parsed(file), "filename") for file in files], files, photos, source)
+    return _read_named(
+        [_text(_parsed(file, encoding), "filename") for file in files], files, photos, source, encoding
+    )
 
 
-def read_voc_list(path: Path, photos: Sequence[Path]) -> Annotations:
+def read_voc_list(path: Path, photos: Sequence[Path], encoding: str | None) -> Annotations:
     """Read a list of PaddleX or PaddleDetection, with a photo and its XML file on each line."""
     pairs: dict[tuple[str, Path], None] = {}  # A line counts once, however often it is there.
-    for number, line in enumerate(read_text(path).splitlines(), 1):
+    for number, line in enumerate(read_text(path, encoding).splitlines(), 1):
         if not line.strip():
             continue
         found = _LIST_LINE.fullmatch(line.strip())
@@ -62,32 +67,35 @@ def read_voc_list(path: Path, photos: Sequence[Path]) -> Annotations:
         if file is None:
             raise AnnotationError(f"{path}, line {number}: there is no {path.parent / written}")
         pairs[found[1], file] = None
-    return _read_named([name for name, _ in pairs], [file for _, file in pairs], photos, path)
+    return _read_named([name for name, _ in pairs], [file for _, file in pairs], photos, path, encoding)
 
 
-def read_image_set(path: Path, photos: Sequence[Path]) -> Annotations:
+def read_image_set(path: Path, photos: Sequence[Path], encoding: str | None) -> Annotations:
     """Read a list such as ImageSets/Main/val.txt, with a photo's stem on each line."""
-    stems = list(dict.fromkeys(filter(None, map(str.strip, read_text(path).splitlines()))))
+    stems = list(dict.fromkeys(filter(None, map(str.strip, read_text(path, encoding).splitlines()))))
     folder = path.absolute().parents[2] / "Annotations"
-    return _read_named(stems, [folder / f"{stem}.xml" for stem in stems], photos, path)
+    return _read_named(stems, [folder / f"{stem}.xml" for stem in stems], photos, path, encoding)
 
 
 def _read_named(
-    names: Sequence[str], files: Sequence[Path], photos: Sequence[Path], source: Path
+    names: Sequence[str], files: Sequence[Path], photos: Sequence[Path], source: Path, encoding: str | None
 ) -> Annotations:
     positions = pair(photos, names, source)
     paired = set(positions.values())
     absent = [name or files[position] for position, name in enumerate(names) if position not in paired]
-    return read_voc({photo: files[position] for photo, position in positions.items()}, absent)
+    return read_voc({photo: files[position] for photo, position in positions.items()}, absent, encoding)
 
 
-def _parsed(path: Path) -> ElementTree.Element:
+def _parsed(path: Path, encoding: str | None) -> ElementTree.Element:
     try:
-        root = ElementTree.parse(path).getroot()
+        content = path.read_bytes()
+        if not encoding and (declared := _DECLARED_ENCODING.match(content)):
+            encoding = declared[1].decode()  # The parser can't decode GBK or Shift JIS itself.
+        root = ElementTree.fromstring(read_text(path, encoding) if encoding else content)
     except OSError as error:
         raise AnnotationError(f"can't read {path}: {error.strerror}") from None
     except (ElementTree.ParseError, ValueError, LookupError) as error:
-        raise AnnotationError(f"{path} is not well-formed XML in UTF-8: {error}") from None
+        raise AnnotationError(f"{path} is not well-formed XML, or needs --encoding: {error}") from None
     for element in root.iter():  # Some tools write <Object>, or a namespace.
         element.tag = element.tag.rpartition("}")[2].lower()
     if root.tag != "annotation":

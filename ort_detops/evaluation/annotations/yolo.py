@@ -32,13 +32,17 @@ class ClassNames:
 
 
 def read_yolo(
-    files: Mapping[Path, Path], orphans: Sequence[Path], photos: Sequence[Path], names_file: Path | None
+    files: Mapping[Path, Path],
+    orphans: Sequence[Path],
+    photos: Sequence[Path],
+    names_file: Path | None,
+    encoding: str | None,
 ) -> Annotations:
     """Read each photo's file. Without `names_file`, the names are looked for beside and above the labels."""
     folders = sorted({file.parent for file in files.values()})
-    classes = _class_names(names_file) if names_file else _nearest_class_names(folders)
+    classes = _class_names(names_file, encoding) if names_file else _nearest_class_names(folders, encoding)
     labelled = {
-        photo: LabelledPhoto(file, list(_objects(file, classes)), in_fractions=True)
+        photo: LabelledPhoto(file, list(_objects(file, classes, encoding)), in_fractions=True)
         for photo, file in files.items()
     }
     used = {each.category for photo in labelled.values() for each in photo.objects}
@@ -55,9 +59,9 @@ def read_yolo(
     )
 
 
-def validation_photos(settings_file: Path, photos: Sequence[Path]) -> list[Path]:
+def validation_photos(settings_file: Path, photos: Sequence[Path], encoding: str | None) -> list[Path]:
     """Those of the photos that a data.yaml's `val` takes in."""
-    settings, folder = _settings(settings_file), settings_file.parent
+    settings, folder = _settings(settings_file, encoding), settings_file.parent
     entries = settings.get("val") or []
     chosen: set[Path] = set()
     for entry in map(str, entries if isinstance(entries, list) else [entries]):
@@ -67,19 +71,19 @@ def validation_photos(settings_file: Path, photos: Sequence[Path]) -> list[Path]
         if place and place.is_dir():
             chosen.update(photo for photo in photos if photo.parent.resolve().is_relative_to(place))
         elif place:
-            chosen.update(listed_photos(place, photos))
+            chosen.update(listed_photos(place, photos, encoding))
     return [photo for photo in photos if photo in chosen]
 
 
-def listed_photos(list_file: Path, photos: Sequence[Path]) -> list[Path]:
+def listed_photos(list_file: Path, photos: Sequence[Path], encoding: str | None) -> list[Path]:
     """Those of the photos that a list such as Darknet's valid.txt names."""
-    names = list(dict.fromkeys(filter(None, map(str.strip, read_text(list_file).splitlines()))))
+    names = list(dict.fromkeys(filter(None, map(str.strip, read_text(list_file, encoding).splitlines()))))
     listed = pair(photos, names, list_file)
     return [photo for photo in photos if photo in listed]
 
 
-def _objects(path: Path, classes: ClassNames | None) -> Iterator[LabelledObject]:
-    for number, line in enumerate(read_text(path).splitlines(), 1):
+def _objects(path: Path, classes: ClassNames | None, encoding: str | None) -> Iterator[LabelledObject]:
+    for number, line in enumerate(read_text(path, encoding).splitlines(), 1):
         try:
             if fields := line.partition("#")[0].split():
                 yield _labelled(fields, classes)
@@ -111,10 +115,10 @@ def _labelled(fields: Sequence[str], classes: ClassNames | None) -> LabelledObje
     return LabelledObject(category, (x - abs(width) / 2, y - abs(height) / 2, abs(width), abs(height)))
 
 
-def _nearest_class_names(folders: Sequence[Path]) -> ClassNames | None:
+def _nearest_class_names(folders: Sequence[Path], encoding: str | None) -> ClassNames | None:
     """The names for these folders of labels, which must all agree."""
     files = dict.fromkeys(file for folder in folders for file in _nearest_names_files(folder))
-    found = [_class_names(file) for file in files]
+    found = [_class_names(file, encoding) for file in files]
     for other in found[1:]:
         if other.names != found[0].names:
             raise AnnotationError(
@@ -136,15 +140,15 @@ def _nearest_names_files(folder: Path) -> list[Path]:
     return []
 
 
-def _class_names(path: Path) -> ClassNames:
+def _class_names(path: Path, encoding: str | None) -> ClassNames:
     if path.suffix.lower() not in YAML_SUFFIXES:
-        lines = [line.strip() for line in read_text(path).rstrip().splitlines()]
+        lines = [line.strip() for line in read_text(path, encoding).rstrip().splitlines()]
         if "" in lines:
             raise AnnotationError(
                 f"{path}, line {lines.index('') + 1} is blank, which may or may not be a class"
             )
         return ClassNames(path, dict(enumerate(lines)))
-    settings = _settings(path)
+    settings = _settings(path, encoding)
     names = settings.get("names")
     if isinstance(names, list):
         names = {str(number): name for number, name in enumerate(names)}
@@ -157,10 +161,10 @@ def _class_names(path: Path) -> ClassNames:
     return ClassNames(path, {int(key): name for key, name in names.items()}, "kpt_shape" in settings)
 
 
-def _settings(path: Path) -> dict[str, Any]:
+def _settings(path: Path, encoding: str | None) -> dict[str, Any]:
     try:
         # This loader leaves every value as text, where others make a class called `no` or `007` a number.
-        settings = yaml.load(read_text(path), yaml.BaseLoader)
+        settings = yaml.load(read_text(path, encoding), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         raise AnnotationError(f"{path} is not YAML: {' '.join(str(error).split())}") from None
     return settings if isinstance(settings, dict) else {}
