@@ -8,6 +8,8 @@ import numpy as np
 import paddle
 import seeded
 
+from tools.call_stacks import without_call_stacks
+
 VERSION = ".".join(paddle.__version__.split(".")[:2])
 
 
@@ -15,29 +17,6 @@ def to_static(function, spec):
     return paddle.jit.to_static(
         function, input_spec=spec, **({"full_graph": True} if VERSION >= "2.6" else {})
     )
-
-
-def without_call_stacks(graph):
-    """They hold the paths of whoever saved the graph."""
-    if graph.startswith(b"{"):
-
-        def strip(record):
-            for key in ("A", "OA"):
-                if isinstance(record.get(key), list):
-                    record[key] = [a for a in record[key] if not _is_call_stack(a)]
-            return record
-
-        return json.dumps(json.loads(graph, object_hook=strip), separators=(",", ":")).encode()
-    framework = paddle.fluid if VERSION < "2.6" else paddle.base
-    program = framework.proto.framework_pb2.ProgramDesc.FromString(graph)
-    for op in (op for block in program.blocks for op in block.ops):
-        for attribute in [each for each in op.attrs if each.name == "op_callstack"]:
-            op.attrs.remove(attribute)
-    return program.SerializeToString()
-
-
-def _is_call_stack(attribute):
-    return isinstance(attribute, dict) and attribute.get("N") == "op_callstack"
 
 
 def save_detector(path, graph, seeds, family, run):
