@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections import ChainMap
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -17,6 +18,7 @@ from ort_detops.graph import Graph, Operand, Value
 
 from .errors import InvalidOpError, UnsupportedError
 from .folding import FOLDS, PARTIAL_FOLDS, Array, evaluate
+from .kernel_types import KERNEL_TYPES, working_type
 from .limits import MAX_RANK, MAX_SIZE, WorkLimit
 from .program import Variable
 
@@ -80,6 +82,14 @@ def with_dims(value: Value, found: Sequence[Dim]) -> Value:
     return value
 
 
+class OpenSizeError(UnsupportedError):
+    """A lowering asked whether a size is 1, and only a branch at run time can tell."""
+
+    def __init__(self, value: Value, axis: int) -> None:
+        super().__init__(f"it depends on whether axis {axis} has the size 1")
+        self.value, self.axis = value, axis
+
+
 @dataclass
 class _Shared:
     """What a graph and its subgraphs have in common."""
@@ -101,6 +111,9 @@ class Builder(Graph):
         self.work_limit = work_limit
         self.saved_by = saved_by  # Such as "2.1.3". Paddle's releases sort as text.
         self.declared: Sequence[Variable] = ()  # What the file says of the current op's outputs.
+        self.declared_operand = Variable()  # And of its first input.
+        self.has_guessed = False  # Whether `is_one` had to.
+        self._ones: Mapping[tuple[Value, int], bool] | None = None
         self._shared = _Shared()
         self._made: ChainMap[Hashable, list[Value]] = ChainMap()
         self._counts: ChainMap[Dim, Value] = ChainMap()
@@ -180,6 +193,8 @@ class Builder(Graph):
         if unknown := attrs.keys() - schema.attributes.keys():
             raise TypeError(f"{op_type} has no attribute {unknown.pop()}")
         values = self._as_values(schema, list(inputs))
+        if op_type in KERNEL_TYPES and (results := self._in_working_type(schema, values, outputs, attrs)):
+            return results
         key = (op_type, outputs, repr(attrs), *values)
         if key not in self._made:
             results = super().ops(op_type, *values, outputs=outputs, **attrs)
@@ -187,6 +202,28 @@ class Builder(Graph):
                 results = [self._fold(op_type, values, attrs, results[0])]
             self._made[key] = results
         return list(self._made[key])
+
+    def _in_working_type(
+        self, schema: onnx.defs.OpSchema, inputs: list[Value | None], outputs: int, attrs: dict[str, Any]
+    ) -> list[Value] | None:
+        """Emit the op between casts, if ONNX Runtime has no kernel for its operands' type."""
+        position = 1 if schema.name == "Where" else 0  # That of the operand which decides the type.
+        if (operand := inputs[position]) is None or operand.dtype is None:
+            return None
+        own = dtype(operand)
+        if (working := working_type(schema.name, own)) == own:
+            return None
+        widened = [
+            self.cast(each, working)
+            if each is not None and index >= position and dtype(each) == own
+            else each
+            for index, each in enumerate(inputs)
+        ]
+        results = self.ops(schema.name, *widened, outputs=outputs, **attrs)
+        keeps_type = [slot.type_str == schema.inputs[position].type_str for slot in schema.outputs]
+        return [
+            self.cast(each, own) if keeps else each for each, keeps in zip(results, keeps_type, strict=False)
+        ]
 
     def _fold(self, op_type: str, inputs: list[Value | None], attrs: dict[str, Any], result: Value) -> Value:
         given = [value for value in inputs if value is not None]
@@ -211,6 +248,32 @@ class Builder(Graph):
             return result
         partial = operands[0] if op_type == "Cast" else evaluate(PARTIAL_FOLDS[op_type], *operands, **attrs)
         return self._remember(result, np.asarray(partial))
+
+    # Sizes that decide a rank
+
+    def is_one(self, x: Value, axis: int, *, guess: bool) -> bool:
+        """Whether an axis has the size 1. If that is open, `open_ranks` may come back for both answers."""
+        if (size := sizes(x)[axis]) is not None:
+            return size == 1
+        if self._ones is None:
+            self.has_guessed = True
+            return guess
+        if (x, axis) not in self._ones:
+            raise OpenSizeError(x, axis)
+        return self._ones[x, axis]
+
+    def forget_nodes(self) -> None:
+        """Stop sharing the nodes made so far. A branch must not use one that only suits a guess."""
+        self._made.clear()
+
+    @contextmanager
+    def deciding(self, ones: Mapping[tuple[Value, int], bool]) -> Iterator[None]:
+        """In this block, `is_one` gives these answers, and raises OpenSizeError in place of a guess."""
+        before, self._ones = self._ones, ones
+        try:
+            yield
+        finally:
+            self._ones = before
 
     # LoD
 
@@ -256,6 +319,11 @@ class Builder(Graph):
         if sizes(vector) != [length]:
             raise InvalidOpError(f"it has a list of {sizes(vector)[0]} numbers where {length} are needed")
         return vector
+
+    def result_shape(self, shape: Value) -> Value:
+        """A vector of sizes, known to be as long as the declared rank of the current op's result."""
+        declared = self.declared[0].shape
+        return shape if sizes(shape) != [None] or declared is None else self.with_length(shape, len(declared))
 
     def concat(self, xs: Sequence[Value], axis: int) -> Value:
         return xs[0] if len(xs) == 1 else self.op("Concat", *xs, axis=axis)
@@ -374,9 +442,6 @@ class Builder(Graph):
         return with_dims(self.op("Range", 0, self.scalar(count, np.int64), 1), [None])
 
     def where(self, condition: Value, x: Operand, y: Operand) -> Value:
-        # ONNX Runtime has no Where for booleans.
-        if isinstance(x, Value) and dtype(x) == np.bool_:
-            return self.op("Or", self.op("And", condition, x), self.op("And", self.op("Not", condition), y))
         return self.op("Where", condition, x, y)
 
 

@@ -20,12 +20,14 @@ from .finishing import serialize, tidy
 from .folding import Array
 from .limits import MAX_RANK, WorkLimit
 from .liveness import prune
+from .open_ranks import MainScope
+from .probabilities import sharpen_probabilities
 from .program import Program, Variable, walk
 from .readers import read_program
 from .readers.locate import located
 from .readers.weights import read_weights
 from .rewrites import FUSIONS, SPEEDUPS, apply, pad_results
-from .translate import Content, Scope, unsupported_ops
+from .translate import Content, unsupported_ops
 
 _HEAVY_BYTES = 32 << 20
 _PER_IMAGE_FEEDS = ("im_shape", "im_info", "im_size", "scale_factor")
@@ -77,6 +79,7 @@ def convert(
                 program, recipe.steps, lambda trial: translate(trial, dict(weights))
             )
         g = translate(program, weights)
+        sharpen_probabilities(g)
         if recipe or add_nms:
             recipe = finish_and_describe(g, recipe or Recipe(), program.saved_by, add_nms=add_nms)
         if padded:
@@ -105,8 +108,8 @@ def translate(program: Program, weights: dict[str, Array]) -> Graph:
     }
     weights.clear()
     contents |= _add_feeds(g, program)
-    scope = Scope(g, program.variables, ChainMap(contents))
-    scope.run(program.ops)
+    scope = MainScope(g, program.variables, ChainMap(contents))
+    scope.run_program(program.ops)
     _add_fetches(g, program, scope)
     _name_after_variables(g, contents, program.parameters)
     tidy(g.ir_model)
@@ -150,11 +153,11 @@ def _add_feeds(g: Builder, program: Program) -> dict[str, Value]:
     return feeds
 
 
-def _add_fetches(g: Builder, program: Program, scope: Scope) -> None:
+def _add_fetches(g: Builder, program: Program, scope: MainScope) -> None:
     fetched = []
     for name, variable in program.fetches:
         try:
-            value = scope.read(variable)
+            value = scope.fetch(variable)
         except InvalidOpError:
             raise ModelFileError(f"The graph fetches {name!r}, which nothing computes.") from None
         if not isinstance(value, Value):

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import inspect
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ort_detops.graph import Value
 
 from .arrays import TensorArray
-from .builder import Builder, data
+from .builder import Builder, data, dtype
 from .errors import InvalidOpError, UnsupportedError
 from .limits import MAX_SIZE
 from .program import DTYPES, Op
@@ -33,6 +34,7 @@ _OPERAND_TYPES = {
     "?": ("Value | None",),
     "*": ("list[Value]",),
 }
+_NUMBER = re.compile(r"-?\d+\.?\d*(e[-+]?\d+)?")
 _NOUNS = {Value: "tensor", TensorArray: "tensor array"}
 
 # Attributes that choose a device or a library, or are notes left by a tool.
@@ -59,6 +61,7 @@ class Lowering:
     ignored: frozenset[str]
     operand_types: list[str]  # The annotation of each input's parameter.
     keywords: dict[str, inspect.Parameter]
+    in_float32: bool
 
     def objections(self, op: Op) -> Iterator[str]:
         """What the op asks for that this lowering would not honour."""
@@ -91,8 +94,13 @@ class Lowering:
             elif parameter.default is parameter.empty:
                 raise InvalidOpError(f"it lacks the attribute {name}")
 
+        is_narrowed = self.in_float32 and any(dtype(each) == np.float64 for each in _flat(operands))
+        if is_narrowed:
+            operands = _recast(g, operands, np.float64, np.float32)
         results = self.function(g, *operands, **keywords)
         results = results if isinstance(results, tuple) else (results,)
+        if is_narrowed:
+            results = _recast(g, results, np.float32, np.float64)
         written: dict[str, Any] = {}
         for position, (slot, result) in enumerate(zip(self.outputs, results, strict=False)):
             spellings = (*slot.rstrip("*").split("|"), str(position))
@@ -112,7 +120,7 @@ LOWERINGS: dict[str, Lowering] = {}
 
 
 def lowers(
-    names: str, slots: str, *, pir: str = "", renames: str = "", ignores: str = ""
+    names: str, slots: str, *, pir: str = "", renames: str = "", ignores: str = "", in_float32: bool = False
 ) -> Callable[[_F], _F]:
     """Register a function as the lowering of some ops.
 
@@ -123,6 +131,7 @@ def lowers(
     renames:  "AxisTensor=axis": an input or attribute that fills a keyword of another name. An input
               wins over an attribute, and over the inputs listed after it.
     ignores:  Inputs and attributes that do not change the result. Any other that is left over is an error.
+    in_float32: The function gets float32 for float64, which our kernels lack, and its results are cast back.
     """
 
     def register(function: _F) -> _F:
@@ -138,7 +147,9 @@ def lowers(
         spellings |= {f"pd_op.{name}": renamed | positions for name in pir_names.split()}
         ignored = frozenset(ignores.split())
         for name, table in spellings.items():
-            lowering = Lowering(function, inputs, outputs, table, ignored, operand_types, keywords)
+            lowering = Lowering(
+                function, inputs, outputs, table, ignored, operand_types, keywords, in_float32
+            )
             if mistakes := "; ".join(_mistakes(name, lowering, signature.return_annotation)):
                 raise TypeError(f"the lowering {function.__name__} of {name}: {mistakes}")
             LOWERINGS[name] = lowering
@@ -174,6 +185,19 @@ def find_lowering(op_type: str) -> Lowering | None:
     return LOWERINGS.get(op_type) or LOWERINGS.get(op_type.removesuffix("_"))
 
 
+def _flat(items: Sequence[Any]) -> list[Value]:
+    """The tensors among operands, some of which are lists or absent."""
+    return [
+        each for item in items for each in (item if isinstance(item, list) else [item]) if each is not None
+    ]
+
+
+def _recast(g: Builder, item: Any, source: DTypeLike, target: DTypeLike) -> Any:
+    if isinstance(item, list | tuple):
+        return [_recast(g, each, source, target) for each in item]
+    return g.cast(item, target) if item is not None and dtype(item) == source else item
+
+
 def _operand(slot: str, annotation: str, values: list[Value | TensorArray]) -> Any:
     for value in values:
         if type(value).__name__ not in annotation:
@@ -205,6 +229,8 @@ def _from_tensors(g: Builder, name: str, kind: str, values: list[Value | TensorA
 def _from_attribute(g: Builder, name: str, kind: str, value: Any) -> Any:
     items = value if isinstance(value, list) else [value]
     wants_list = kind in ("Ints", "Floats", "Numbers", "Vector")
+    if kind == "Scalar" and isinstance(value, str) and _NUMBER.fullmatch(value):  # As isclose saves them.
+        items = [float(value)]
     allowed = str if kind == "str" else int | float
     if not all(isinstance(item, allowed) for item in items) or not (wants_list or len(items) == 1):
         raise InvalidOpError(f"its attribute {name} is {value!r:.60}")

@@ -14,7 +14,7 @@ from ort_detops.graph import Value
 
 from . import lowerings  # noqa: F401 (fills the registry)
 from .arrays import TensorArray, TensorType, conform, untyped_elements
-from .builder import Builder, data, dims
+from .builder import Builder, OpenSizeError, data, dims
 from .errors import InvalidOpError, ModelFileError, UnsupportedError, reporting_bugs
 from .finishing import discard
 from .program import COPY, IF, WHILE, Op, Program, Variable, walk
@@ -102,8 +102,13 @@ class Scope:
         if op.type == "assign" and op.reads and self.find(op.reads[0]) is None:
             return  # Paddle copies variables that have no value yet.
         self.g.declared = [self._variables.get(name, Variable()) for name in op.writes]
+        self.g.declared_operand = self._variables.get(
+            next(iter(op.inputs.get("X", op.reads)), ""), Variable()
+        )
         try:
             written = lowering.apply(self.g, op, self.read)
+        except OpenSizeError:
+            raise
         except UnsupportedError as error:
             raise UnsupportedError(f"Cannot export the {_describe(op)}: {error}.") from None
         except BuildError as error:  # The op's operands failed ONNX's checks, or those of our own ops.
@@ -115,7 +120,8 @@ class Scope:
             # Before Paddle 2.5 there were no scalars: the same ops gave the shape [1].
             if isinstance(content, Value) and not dims(content):
                 declared = self._variables.get(name, Variable()).shape
-                content = self.g.unsqueeze(content, 0) if declared in ((1,), (None,)) else content
+                if declared == (1,) or (declared == (None,) and self.g.saved_by < "2.5"):
+                    content = self.g.unsqueeze(content, 0)
             if name:
                 self._contents[name] = content
 

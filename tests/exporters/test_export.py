@@ -45,11 +45,6 @@ def test_one_message_lists_all_that_is_unsupported(tmp_path):
     [
         ("dropout", {"is_test": False}, "saved in training mode"),
         ("pool2d", {"pooling_type": "lp", "ksize": [2, 2]}, "pooling_type is 'lp'"),
-        (
-            "pool2d",
-            {"pooling_type": "max", "ksize": [1, 1], "strides": [2, 2], "ceil_mode": True},
-            "last window",
-        ),
         ("cast", {"out_dtype": 22}, "unsupported element type 22"),
         ("pad2d", {"paddings": [1, 1, 1, 1], "mode": "mirror"}, "mirror padding"),
     ],

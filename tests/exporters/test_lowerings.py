@@ -8,8 +8,7 @@ import pytest
 
 from exporters.paddle_files import op_cases, runner
 from ort_detops_exporters import export_paddle
-from ort_detops_exporters.export import translate
-from ort_detops_exporters.finishing import serialize
+from ort_detops_exporters.export import convert
 from ort_detops_exporters.liveness import prune
 from ort_detops_exporters.program import walk
 from ort_detops_exporters.readers import parse_legacy, parse_pir, read_program
@@ -58,7 +57,7 @@ def test_folding_gives_the_same(tmp_path, name, graph, tensors, expected):
     program = replace(
         program, feeds=[feed for feed in program.feeds if feed not in weights], parameters=[*weights]
     )
-    assert_results(serialize(translate(program, weights)), tensors, expected)
+    assert_results(convert(program, weights, fuse=False), tensors, expected)
 
 
 def test_every_spelling_of_every_op_has_a_stored_result():

@@ -13,7 +13,7 @@ from ..builder import Builder, axis_of, dtype, rank
 from ..errors import UnsupportedError
 from ..registry import lowers
 from .elementwise import round_half_away, truncate
-from .reduction import any_of
+from .reduction import all_of, any_of
 
 
 def _unary(name: str, emit: str | Callable[[Builder, Value], Value], pir: str | None = None) -> None:
@@ -63,7 +63,7 @@ _unary("isfinite_v2", _is_finite, pir="isfinite")
 # The first spellings give one answer for the whole tensor.
 _unary("isnan", lambda g, x: any_of(g, _is_nan(g, x)), pir="")
 _unary("isinf", lambda g, x: any_of(g, _is_infinite(g, x)), pir="")
-_unary("isfinite", lambda g, x: g.op("Not", any_of(g, g.op("Not", _is_finite(g, x)))), pir="")
+_unary("isfinite", lambda g, x: all_of(g, _is_finite(g, x)), pir="")
 _unary("round", round_half_away, pir="")
 
 
@@ -202,12 +202,22 @@ def logit(g: Builder, x: Value, *, eps: float = 1e-6) -> Value:
 
 @lowers("softmax", "X -> Out", pir="softmax", ignores="data_format")
 def softmax(g: Builder, x: Value, *, axis: int = -1) -> Value:
+    if rank(x) == 0:
+        return g.cast(1, dtype(x))
     return g.op("Softmax", x, axis=axis_of(axis, rank(x)))
 
 
 @lowers("log_softmax", "X -> Out", pir="log_softmax")
 def log_softmax(g: Builder, x: Value, *, axis: int = -1) -> Value:
-    return g.op("LogSoftmax", x, axis=axis_of(axis, rank(x)))
+    if rank(x) == 0:
+        return g.cast(0, dtype(x))
+    axis = axis_of(axis, rank(x))
+    return g.op("LogSoftmax", clipped_logits(g, x, axis), axis=axis)
+
+
+def clipped_logits(g: Builder, x: Value, axis: int) -> Value:
+    """Paddle's softmax lets no logit fall more than 64 below the largest."""
+    return g.op("Clip", g.op("Sub", x, g.op("ReduceMax", x, axes=[axis])), -64)
 
 
 @lowers(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from ort_detops.graph import Value
@@ -39,7 +41,7 @@ def fill_constant(
 @lowers("", "-> Out", pir="full_with_tensor: value shape", renames="dtype=to")
 @lowers("", "-> Out", pir="full: Output", renames="dtype=to", ignores="Output")
 def full(g: Builder, *, shape: Vector | None = None, value: Scalar = 0.0, to: DType | None = None) -> Value:
-    return g.expand(g.scalar(value, to or _FLOAT32), () if shape is None else shape)
+    return g.expand(g.scalar(value, to or _FLOAT32), () if shape is None else g.result_shape(shape))
 
 
 @lowers("", "X -> Out", pir="empty_like", renames="dtype=to")
@@ -80,7 +82,14 @@ def assign_value(
     bool_values: Floats = (),
 ) -> Value:
     numbers = values or fp32_values or fp64_values or int32_values or int64_values or bool_values
-    return g.constant(np.reshape(numbers, shape), to.name)
+    return listed_values(g, numbers, shape, to)
+
+
+def listed_values(g: Builder, numbers: Floats, shape: Ints, to: DType | None) -> Value:
+    """The constant that an op's attributes spell out."""
+    if to is None or min(shape, default=0) < 0 or math.prod(shape) != len(numbers):
+        raise InvalidOpError(f"its {len(numbers)} values do not make a {to} tensor of the shape {shape}")
+    return g.constant(np.reshape(numbers, shape), to)
 
 
 @lowers("", "-> Out", pir="full_int_array", renames="dtype=to")
@@ -128,6 +137,14 @@ def one_hot(g: Builder, x: Value, *, depth: Scalar, to: DType | None = None) -> 
 @lowers("one_hot", "X -> Out", renames="depth_tensor=depth dtype=to", ignores="allow_out_of_range")
 def one_hot_v1(g: Builder, x: Value, *, depth: Scalar, to: DType | None = None) -> Value:
     return one_hot(g, g.squeeze(x, -1), depth=depth, to=to)
+
+
+@lowers("sequence_mask", "X -> Y", pir="sequence_mask: X maxlen", renames="MaxLenTensor=maxlen out_dtype=to")
+def sequence_mask(g: Builder, lengths: Value, *, maxlen: Scalar = -1, to: DType | None = None) -> Value:
+    lengths = g.cast(lengths, np.int64)
+    if not isinstance(maxlen, Value) and maxlen < 0:
+        maxlen = g.op("ReduceMax", g.vector(lengths, 0))
+    return g.cast(g.op("Less", g.arange(maxlen), g.unsqueeze(lengths, -1)), to or np.int64)
 
 
 @lowers("shape", "Input -> Out", pir="shape")

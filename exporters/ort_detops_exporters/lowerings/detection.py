@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from ort_detops import ops
 from ort_detops.graph import Value
 
+from .. import registry
 from ..builder import END, Builder, data, dims, dtype, rank
 from ..errors import InvalidOpError, UnsupportedError
-from ..registry import Floats, Ints, lowers
+from ..registry import Floats, Ints
 from .lod import row_owners
 from .sorting import top_k
+
+lowers = partial(registry.lowers, in_float32=True)
 
 _VARIANCES = (0.1, 0.1, 0.2, 0.2)
 _POST_TOP_N = "post_nms_topN=post_nms_top_n post_nms_topn=post_nms_top_n"

@@ -48,18 +48,6 @@ def _binary(names: str, pir: str, emit: str | Callable[[Builder, Value, Value], 
         return result
 
 
-def _as_numbers(op_type: str, *, returns_operand_type: bool) -> Callable[[Builder, Value, Value], Value]:
-    """ONNX has no arithmetic or order on booleans."""
-
-    def emit(g: Builder, x: Value, y: Value) -> Value:
-        if dtype(x) != np.bool_:
-            return g.op(op_type, x, y)
-        result = g.op(op_type, g.cast(x, np.int32), g.cast(y, np.int32))
-        return g.cast(result, np.bool_) if returns_operand_type else result
-
-    return emit
-
-
 def truncate(g: Builder, x: Value) -> Value:
     return g.op("Mul", g.op("Sign", x), g.op("Floor", g.op("Abs", x))) if dtype(x).kind == "f" else x
 
@@ -108,9 +96,9 @@ def _skipping_nan(op_type: str) -> Callable[[Builder, Value, Value], Value]:
     return emit
 
 
-_binary("elementwise_add", "add", _as_numbers("Add", returns_operand_type=True))
+_binary("elementwise_add", "add", "Add")
 _binary("elementwise_sub", "subtract", "Sub")
-_binary("elementwise_mul", "multiply", _as_numbers("Mul", returns_operand_type=True))
+_binary("elementwise_mul", "multiply", "Mul")
 _binary("elementwise_div", "", "Div")
 _binary("", "divide", _divide)
 _binary("elementwise_pow", "elementwise_pow", "Pow")
@@ -128,7 +116,7 @@ for _name, _op_type in {
     "greater_than": "Greater",
     "greater_equal": "GreaterOrEqual",
 }.items():
-    _binary(_name, _name, _as_numbers(_op_type, returns_operand_type=False))
+    _binary(_name, _name, _op_type)
 for _name in ("and", "or", "xor"):
     _binary(f"logical_{_name}", f"logical_{_name}", _logical(_name.title()))
 _binary("bitwise_and", "bitwise_and", lambda g, x, y: g.op("And", *_booleans(x, y)))
@@ -141,6 +129,7 @@ def atan2(g: Builder, y: Value, x: Value) -> Value:
     def has_sign(value: Value) -> Value:  # -0 has one.
         return g.op("Less", g.op("Reciprocal", value), 0)
 
+    y, x = (each if dtype(each).kind == "f" else g.cast(each, np.float64) for each in same_type(g, y, x))
     is_origin = g.op("And", g.op("Equal", x, 0), g.op("Equal", y, 0))
     angle = g.op("Atan", g.op("Div", y, g.where(is_origin, 1, x)))
     turn = g.where(has_sign(y), g.cast(-math.pi, dtype(x)), math.pi)

@@ -9,21 +9,65 @@ import numpy as np
 from ort_detops.graph import Value
 
 from ..builder import END, Builder, Dim, axis_of, data, dims, dtype, product, rank, sizes, with_dims
-from ..errors import UnsupportedError
+from ..errors import InvalidOpError, UnsupportedError
 from ..limits import MAX_RANK
 from ..registry import Ints, Scalar, Vector, lowers
-from .convolution import channels_first
 from .elementwise import same_type
+from .windows import channels_first
 
 
 @lowers("reshape reshape2", "X -> Out", pir="reshape: X shape", renames="ShapeTensor=shape Shape=shape")
 def reshape(g: Builder, x: Value, *, shape: Vector) -> Value:
-    result = g.reshape(x, shape)
+    shape = g.result_shape(shape)
+    result = _reshape_maybe_empty(g, x, shape) if _zeros_need_care(g, x, shape) else g.reshape(x, shape)
     # Paddle keeps the LoD if the rows stay. Where that can't be told now, the op that uses it checks the sum.
     is_open = dims(result)[:1] == [None] and None in sizes(x)[1:] + sizes(result)[1:]
     if is_open and (counts := g.counts(x)) is not None and g.declared[0].has_lod:
         return g.mark_ragged(g.with_rows(result, g.unique_name("rows")), counts)
     return result
+
+
+def _zeros_need_care(g: Builder, x: Value, shape: Value) -> bool:
+    """Whether `x` may be empty, and ONNX would then read `shape` in another way than Paddle."""
+    wanted = g.known(shape)
+    if g.saved_by < "2.5" or dims(x)[:1] == ["batch"]:
+        return False
+    if 0 in sizes(x):
+        return True
+    if None not in sizes(x):
+        return False
+    # Where one number is open, -1 can stand in for it. Paddle 2 refuses -1 beside an empty axis.
+    has_several = wanted.count(None) > 1 or (None in wanted and 0 in wanted)
+    return has_several or (
+        -1 in wanted and g.saved_by >= "3" and (None in wanted or _copies_open_sizes(x, wanted))
+    )
+
+
+def _copies_open_sizes(x: Value, wanted: list[int | None]) -> bool:
+    """Whether `wanted` copies an open size, and leaves another one to its -1."""
+    is_copied = [
+        index < len(wanted) and wanted[index] == 0 for index, size in enumerate(sizes(x)) if size is None
+    ]
+    return any(is_copied) and not all(is_copied)
+
+
+def _reshape_maybe_empty(g: Builder, x: Value, shape: Value) -> Value:
+    """For an empty tensor, 0 is a size and not a copy, and -1 takes what is left of the other sizes."""
+    wanted, old = g.known(shape), g.shape(x)
+    is_empty = g.op("Equal", g.op("ReduceProd", old), 0) if 0 not in sizes(x) else g.constant([True])
+    copies = g.slice(g.vector(old, [1] * len(wanted)), [0], [0], [len(wanted)])
+    new = g.where(g.op("Or", is_empty, g.op("Not", g.op("Equal", shape, 0))), shape, copies)
+    if None in wanted or -1 in wanted:
+        keeps_a_zero = g.cast(g.op("Equal", g.op("ReduceProd", new), 0), np.int64)
+        have, taken = (
+            g.op("ReduceProd", g.op("Max", old, keeps_a_zero)),
+            g.op("ReduceProd", g.op("Max", new, 1)),
+        )
+        new = g.where(g.op("Equal", new, -1), g.op("Div", have, taken), new)
+    found = (
+        dims(g.reshape(x, shape)) if 0 not in sizes(x) else [None if size == -1 else size for size in wanted]
+    )
+    return with_dims(g.op("Reshape", x, new, allowzero=1), found)
 
 
 @lowers("transpose transpose2", "X -> Out", pir="transpose", renames="axis=perm", ignores="data_format")
@@ -33,17 +77,18 @@ def transpose(g: Builder, x: Value, *, perm: Ints) -> Value:
 
 @lowers("squeeze squeeze2", "X -> Out", pir="squeeze: X axes")
 def squeeze(g: Builder, x: Value, *, axes: Ints = ()) -> Value:
-    """Paddle skips an axis whose size is not 1. Where the size is dynamic, the declared rank tells."""
+    """Paddle skips an axis whose size is not 1. Where the size is open, the declared ranks give a guess."""
     listed = sorted({axis_of(axis, rank(x)) for axis in axes} or range(rank(x))) if rank(x) else []
-    ones = [axis for axis in listed if sizes(x)[axis] == 1]
-    dynamic = [axis for axis in listed if sizes(x)[axis] is None]
-    declared = g.declared[0].shape
-    dropped = rank(x) - len(ones) - len(declared) if declared is not None else len(dynamic)
-    if dynamic and dropped <= 0 and (not axes or 0 in dynamic):
-        return g.squeeze(x, *ones)
-    if dynamic and not axes and dropped < len(dynamic):
-        raise UnsupportedError("which of its axes have size 1 is not known at export time")
-    return g.squeeze(x, *sorted(ones + dynamic))
+    before, after = g.declared_operand.shape, g.declared[0].shape
+    declared_ones = [axis for axis in listed if before and len(before) == rank(x) and before[axis] == 1]
+    ones = [
+        axis for axis in listed if sizes(x)[axis] == 1 or (sizes(x)[axis] is None and axis in declared_ones)
+    ]
+    others = [axis for axis in listed if axis not in ones]
+    drops_more = after is None or len(after) < rank(x) - len(ones)
+    # Older releases declare that they keep an open size, even where it is listed because it is always 1.
+    guess = drops_more or (g.saved_by < "2.5" and bool(axes) and 0 not in others)
+    return g.squeeze(x, *sorted(ones + [axis for axis in others if g.is_one(x, axis, guess=guess)]))
 
 
 @lowers(
@@ -118,7 +163,10 @@ def unstack(g: Builder, x: Value, *, axis: int = 0) -> list[Value]:
 @lowers("expand_v2", "X -> Out", pir="expand: X shape", renames="Shape=shape expand_shapes_tensor=shape")
 def expand(g: Builder, x: Value, *, shape: Vector) -> Value:
     """Paddle keeps a dimension with -1, and ONNX with 1."""
+    shape = g.result_shape(shape)
     wanted = g.known(shape)
+    if len(wanted) < rank(x):
+        raise InvalidOpError(f"its shape has {len(wanted)} sizes, for an input of rank {rank(x)}")
     if None not in wanted:
         return g.expand(x, g.op("Abs", shape))
     old: list[Dim] = [1] * (len(wanted) - rank(x)) + dims(x)
@@ -173,17 +221,17 @@ def flip(g: Builder, x: Value, *, axis: Ints) -> Value:
 @lowers("roll", "X -> Out", pir="roll: X shifts", renames="ShiftsTensor=shifts dims=axis")
 def roll(g: Builder, x: Value, *, shifts: Vector, axis: Ints = ()) -> Value:
     if not axis:
-        return with_dims(g.reshape(roll(g, g.reshape(x, [-1]), shifts=shifts, axis=[0]), g.shape(x)), dims(x))
+        flat = roll(g, g.reshape(x, [-1]), shifts=shifts, axis=[0])
+        return with_dims(g.op("Reshape", flat, g.shape(x), allowzero=1), dims(x))
     for position, each in enumerate(axis):
-        cut = g.op("Mod", g.op("Neg", g.op("Gather", shifts, position)), g.size(x, each))
+        cut = g.op("Mod", g.op("Neg", g.op("Gather", shifts, position)), g.op("Max", g.size(x, each), 1))
         x = with_dims(g.concat([g.slice(x, [each], cut, [END]), g.slice(x, [each], [0], cut)], each), dims(x))
     return x
 
 
 @lowers("tril_triu", "X -> Out")
 def triangle(g: Builder, x: Value, *, diagonal: int = 0, lower: bool = False) -> Value:
-    kept = g.op("Trilu", x if dtype(x).kind == "f" else g.cast(x, np.int64), diagonal, upper=int(not lower))
-    return g.cast(kept, dtype(x))
+    return g.op("Trilu", x, diagonal, upper=int(not lower))
 
 
 @lowers("", "X -> Out", pir="tril")
@@ -196,6 +244,7 @@ lowers("", "X -> Out", pir="triu")(triangle)
 
 def _pad(g: Builder, x: Value, pairs: Value, mode: str, value: Scalar) -> Value:
     """`pairs` has the start and the end of each axis in turn."""
+    pairs = g.with_length(pairs, 2 * rank(x))
     if mode == "circular":
         for axis in range(rank(x)):
             if g.known(pairs)[2 * axis : 2 * axis + 2] != [0, 0]:

@@ -8,8 +8,9 @@ import numpy as np
 
 from ort_detops.graph import Value
 
-from ..builder import Builder, Dim, axis_of, dims, rank, with_dims
-from ..errors import UnsupportedError
+from ..builder import END, Builder, Dim, axis_of, dims, dtype, rank, with_dims
+from ..errors import InvalidOpError, UnsupportedError
+from ..loops import repeat
 from ..registry import lowers
 
 _EINSUM_TERM = re.compile(r"[a-zA-Z]{0,9}(\.\.\.[a-zA-Z]{0,9})?")
@@ -37,7 +38,14 @@ def matmul(
 ) -> Value:
     if head_number != 1:
         raise UnsupportedError(f"its head_number is {head_number}")
-    result = g.op("MatMul", _swap_last(g, x, transpose_x), _swap_last(g, y, transpose_y))
+    x, y = _swap_last(g, x, transpose_x), _swap_last(g, y, transpose_y)
+    # With a vector, ONNX Runtime multiplies row by row, and is wrong if it has fused a Transpose before it.
+    if rank(y) == 1 < rank(x):
+        result = g.squeeze(g.op("MatMul", x, g.unsqueeze(y, 1)), rank(x) - 1)
+    elif rank(x) == 1 < rank(y):
+        result = g.squeeze(g.op("MatMul", g.unsqueeze(x, 0), y), rank(y) - 2)
+    else:
+        result = g.op("MatMul", x, y)
     return result if alpha == 1 else g.op("Mul", result, alpha)
 
 
@@ -104,6 +112,39 @@ def einsum(g: Builder, operands: list[Value], *, equation: str) -> Value:
     value = g.op("Einsum", *operands, equation=terms + arrow + result)
     middle: list[Dim] = [None] * len(spread) if dots else []
     return with_dims(value, [*(found[label] for label in head), *middle, *(found[label] for label in tail)])
+
+
+@lowers("determinant", "Input -> Out", pir="det")
+def determinant(g: Builder, x: Value) -> Value:
+    return g.op("Det", x)
+
+
+@lowers("inverse", "Input -> Output", pir="inverse")
+def inverse(g: Builder, x: Value) -> Value:
+    """Gauss-Jordan elimination with row pivoting, in float64, on each matrix with the identity beside it."""
+    if rank(x) < 2:
+        raise InvalidOpError(f"its input has rank {rank(x)}")
+    size = g.size(x, -1)
+    rows = g.unsqueeze(g.arange(size), 1)
+    identity = g.expand_like(g.cast(g.op("Equal", rows, g.arange(size)), np.float64), x)
+
+    def eliminate(g: Builder, column: Value, matrix: Value) -> Value:
+        def row_where(is_chosen: Value) -> Value:
+            return g.op("ReduceSum", g.where(is_chosen, matrix, 0), [-2])
+
+        def entries(of: Value) -> Value:
+            return g.op("Gather", of, g.vector(column), axis=-1)
+
+        candidates = g.where(g.op("Less", rows, column), -1, g.op("Abs", entries(matrix)))
+        is_pivot = g.op("Equal", rows, g.op("ArgMax", candidates, axis=-2))
+        is_current = g.op("Equal", rows, column)
+        pivot = row_where(is_pivot)
+        pivot = g.op("Div", pivot, entries(pivot))
+        swapped = g.where(is_pivot, row_where(is_current), matrix)
+        return g.where(is_current, pivot, g.op("Sub", swapped, g.op("Mul", entries(swapped), pivot)))
+
+    reduced = repeat(g, size, g.concat([g.cast(x, np.float64), identity], -1), eliminate)
+    return with_dims(g.cast(g.slice(reduced, [-1], size, [END]), dtype(x)), dims(x))
 
 
 @lowers("softmax_with_cross_entropy", "Logits Label -> Softmax Loss", ignores="numeric_stable_mode")

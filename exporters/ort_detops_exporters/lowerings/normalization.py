@@ -6,7 +6,7 @@ from ort_detops.graph import Value
 
 from ..builder import Builder, axis_of, dims, dtype, rank, with_dims
 from ..registry import lowers
-from .convolution import channels_first
+from .windows import channels_first
 
 
 def _affine(g: Builder, x: Value, scale: Value | None, bias: Value | None, axis: int = 1) -> Value:

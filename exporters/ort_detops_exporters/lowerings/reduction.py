@@ -8,8 +8,9 @@ import numpy as np
 
 from ort_detops.graph import Value
 
-from ..builder import Builder, axis_of, dtype, rank
-from ..registry import DType, Ints, lowers
+from ..builder import Builder, axis_of, dims, dtype, rank, sizes, with_dims
+from ..loops import repeat
+from ..registry import DType, Ints, Scalar, lowers
 
 
 def reduce(g: Builder, op_type: str, x: Value, axes: Ints, keep: bool) -> Value:
@@ -19,6 +20,8 @@ def reduce(g: Builder, op_type: str, x: Value, axes: Ints, keep: bool) -> Value:
     axes = sorted({axis_of(axis, rank(x)) for axis in axes} or range(rank(x)))
     if op_type == "ReduceSum":
         return g.op(op_type, x, axes, keepdims=int(keep))
+    if op_type == "ReduceMean" and 0 in [sizes(x)[axis] for axis in axes]:
+        return g.op("Div", g.op("ReduceSum", x, axes, keepdims=int(keep)), 0)
     if op_type == "ReduceMean" and rank(x) == 4 and axes == [2, 3] and dtype(x) == np.float32:
         pooled = g.op("GlobalAveragePool", x)  # It stays in ONNX Runtime's blocked layout.
         return pooled if keep else g.squeeze(pooled, 2, 3)
@@ -28,6 +31,10 @@ def reduce(g: Builder, op_type: str, x: Value, axes: Ints, keep: bool) -> Value:
 def any_of(g: Builder, flags: Value, axes: Ints = (), keep: bool = False) -> Value:
     """By counting, which also has an answer for no elements."""
     return g.op("Greater", reduce(g, "ReduceSum", g.cast(flags, np.int32), axes, keep), 0)
+
+
+def all_of(g: Builder, flags: Value, axes: Ints = (), keep: bool = False) -> Value:
+    return g.op("Not", any_of(g, g.op("Not", flags), axes, keep))
 
 
 def _reduction(names: str, pir: str, op_type: str) -> None:
@@ -51,7 +58,7 @@ def _reduction(names: str, pir: str, op_type: str) -> None:
         if op_type == "any":
             return any_of(g, g.cast(x, np.bool_), axes, keepdim)
         if op_type == "all":
-            return g.op("Not", any_of(g, g.op("Not", g.cast(x, np.bool_)), axes, keepdim))
+            return all_of(g, g.cast(x, np.bool_), axes, keepdim)
         if op_type == "ReduceSum" and out_dtype is None and dtype(x) in (np.bool_, np.int32):
             declared = g.declared[0].dtype  # Later releases widen these.
             out_dtype = np.dtype(np.int64) if dtype(x) == np.bool_ or declared == np.int64 else None
@@ -106,4 +113,68 @@ def cumsum(
     reverse: bool = False,
 ) -> Value:
     x, axis = (g.reshape(x, [-1]), 0) if flatten else (x, axis)
+    if rank(x) == 0:
+        return x
     return g.op("CumSum", x, axis, exclusive=int(exclusive), reverse=int(reverse))
+
+
+@lowers("cumprod", "X -> Out", pir="cumprod")
+def cumprod(g: Builder, x: Value, *, dim: int = -1, exclusive: bool = False, reverse: bool = False) -> Value:
+    """ONNX has only sums. Each pass doubles the run of elements that every product covers."""
+    if rank(x) == 0:
+        return g.cast(1, dtype(x)) if exclusive else x
+    axis = axis_of(dim, rank(x))
+    size = g.size(x, axis)
+
+    def shifted(g: Builder, x: Value, distance: Value) -> Value:
+        cells = g.op("Add" if reverse else "Sub", g.arange(size), distance)
+        is_inside = g.op("And", g.op("GreaterOrEqual", cells, 0), g.op("Less", cells, size))
+        moved = g.op("Gather", x, g.where(is_inside, cells, 0), axis=axis)
+        return g.where(g.along(is_inside, axis, rank(x)), moved, 1)
+
+    def double(g: Builder, turn: Value, products: Value) -> Value:
+        return g.op("Mul", products, shifted(g, products, g.op("Gather", distances, turn)))
+
+    distances = g.constant(2 ** np.arange(40))
+    passes = g.op("ReduceSum", g.cast(g.op("Less", distances, size), np.int64), keepdims=0)
+    return repeat(g, passes, with_dims(shifted(g, x, g.constant(1)), dims(x)) if exclusive else x, double)
+
+
+@lowers("dist", "X Y -> Out", pir="dist")
+def distance(g: Builder, x: Value, y: Value, *, p: float = 2.0) -> Value:
+    return p_norm(g, g.op("Sub", x, y), porder=p, asvector=True)
+
+
+def _closeness(name: str) -> None:
+    @lowers(name, "Input Other -> Out", pir=f"{name}: Input Other rtol atol", renames="Rtol=rtol Atol=atol")
+    def lower(
+        g: Builder, x: Value, y: Value, *, rtol: Scalar = 1e-5, atol: Scalar = 1e-8, equal_nan: bool = False
+    ) -> Value:
+        allowed = g.op(
+            "Add",
+            g.scalar(atol, np.float64),
+            g.op("Mul", g.scalar(rtol, np.float64), g.cast(g.op("Abs", y), np.float64)),
+        )
+        gap = g.op("Abs", g.op("Sub", x, y))
+        is_close = g.op("Or", g.op("Equal", x, y), g.op("LessOrEqual", gap, g.cast(allowed, dtype(gap))))
+        if equal_nan:
+            is_close = g.op("Or", is_close, g.op("Not", g.op("Or", g.op("Equal", x, x), g.op("Equal", y, y))))
+        return is_close if name == "isclose" else all_of(g, is_close)
+
+
+_closeness("isclose")
+_closeness("allclose")
+
+
+@lowers("equal_all", "X Y -> Out", pir="equal_all")
+def equal_all(g: Builder, x: Value, y: Value) -> Value:
+    """Tensors of different shapes are unequal. Floats may differ by 1e-8."""
+    if rank(x) != rank(y):
+        return g.constant(False)
+    common = g.op("Min", g.shape(x), g.shape(y))
+    first, second = (g.slice(each, range(rank(x)), [0] * rank(x), common) for each in (x, y))
+    if dtype(x).kind == "f":
+        is_equal = g.op("Less", g.op("Abs", g.op("Sub", first, second)), 1e-8)
+    else:
+        is_equal = g.op("Equal", first, second)
+    return g.op("And", all_of(g, g.op("Equal", g.shape(x), g.shape(y))), all_of(g, is_equal))

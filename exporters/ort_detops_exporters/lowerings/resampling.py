@@ -1,7 +1,9 @@
-"""Interpolation and grid sampling."""
+"""Interpolation."""
 
 from __future__ import annotations
 
+import itertools
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -9,9 +11,10 @@ import numpy as np
 from ort_detops import ops
 from ort_detops.graph import Value
 
-from ..builder import Builder, data, dims, dtype, rank, sizes, with_dims
+from ..builder import Builder, data, dims, rank, sizes, with_dims
 from ..errors import UnsupportedError
 from ..registry import Floats, Numbers, Vector, lowers
+from .windows import channels_first
 
 _MODES: dict[str, Literal["nearest", "linear", "cubic"]] = {
     "nearest": "nearest",
@@ -32,6 +35,7 @@ def _interpolation(names: str, pir: str, *, is_v2: bool) -> None:
         "X -> Out",
         pir=pir and f"{pir}: X out_size size_list scale",
         renames="OutSize=out_size SizeTensor=size_list Scale=scale data_format=data_layout",
+        in_float32=True,
     )
     def lower(
         g: Builder,
@@ -55,6 +59,8 @@ def _interpolation(names: str, pir: str, *, is_v2: bool) -> None:
             scale = None
         if size is None and scale is None:
             size = g.vector([out_d, out_h, out_w][5 - rank(x) :])
+        if interp_method not in _MODES:
+            raise UnsupportedError(f"its interp_method is {interp_method!r}")
         mode, channels_last = _MODES[interp_method], data_layout.endswith("C")
         half_pixel = align_mode == 0
 
@@ -65,6 +71,16 @@ def _interpolation(names: str, pir: str, *, is_v2: bool) -> None:
         if factors and mode == "linear" and _follows_convolution(x):
             transform = "align_corners" if align_corners else "half_pixel" if half_pixel else "asymmetric"
             return _resize(g, x, factors, mode="linear", transform=transform)
+
+        if scale is not None and size is None and is_v2 and g.saved_by >= "3" and not _is_short(scale):
+            size = _size_in_float64(g, x, scale, channels_last)
+            if mode == "nearest" and isinstance(scale, list) and not align_corners:
+                return channels_first(g, x, data_layout, partial(_nearest_cells, g, size=size, scale=scale))
+
+        if interp_method == "trilinear" and g.saved_by >= "3" and half_pixel and not align_corners:
+            wanted = _size_in_float64(g, x, scale, channels_last) if size is None and scale else size
+            if wanted is None or not set(g.known(wanted)).isdisjoint({None, 1}):
+                raise UnsupportedError("with align_mode=0, its output sizes must be fixed and above 1")
 
         fixed = data(size) if scale is None else None
         return ops.interpolate(
@@ -84,6 +100,26 @@ def _interpolation(names: str, pir: str, *, is_v2: bool) -> None:
 
 _interpolation(_V1, "", is_v2=False)
 _interpolation(_V2, _V1, is_v2=True)
+
+
+def _is_short(scale: Numbers) -> bool:
+    """Whether each factor, such as 0.5 or 1.25, has so few bits that no product with it is rounded."""
+    return isinstance(scale, list) and all(factor * 256 % 1 == 0 for factor in scale)
+
+
+def _size_in_float64(g: Builder, x: Value, scale: Numbers, channels_last: bool) -> Value:
+    """Paddle 3 multiplies by the scale in float64, and Paddle 2, like our op, in float32."""
+    extent = g.shape(x, 1, -1) if channels_last else g.shape(x, 2)
+    return g.vector(g.op("Mul", g.cast(extent, np.float64), g.cast(scale, np.float64)))
+
+
+def _nearest_cells(g: Builder, x: Value, *, size: Value, scale: Floats) -> Value:
+    """Paddle 3 also inverts the scale in float64, and the last bit of that step decides between two cells."""
+    for position, factor in zip(range(rank(x) - 2), itertools.cycle(scale)):
+        outputs = g.cast(g.arange(g.op("Gather", size, position)), np.float32)
+        cells = g.cast(g.op("Mul", outputs, np.float32(1 / factor)), np.int64)
+        x = g.op("Gather", x, g.op("Min", cells, g.op("Sub", g.size(x, 2 + position), 1)), axis=2 + position)
+    return x
 
 
 def _whole_factors(x: Value, size: Value | None, scale: Numbers | None) -> Floats | None:
@@ -112,44 +148,3 @@ def _follows_convolution(x: Value | None) -> bool:
             return True
         x = node.inputs[0]
     return False
-
-
-@lowers("grid_sampler", "X Grid -> Output", pir="grid_sample")
-def grid_sample(
-    g: Builder,
-    x: Value,
-    grid: Value,
-    *,
-    mode: str = "bilinear",
-    padding_mode: str = "zeros",
-    align_corners: bool = True,
-) -> Value:
-    if (
-        rank(x) != 4
-        or mode not in ("bilinear", "nearest")
-        or padding_mode not in ("zeros", "border", "reflection")
-    ):
-        raise UnsupportedError(
-            f"{mode} sampling of rank {rank(x)} with {padding_mode} padding is not supported"
-        )
-    return g.op("GridSample", x, grid, mode=mode, padding_mode=padding_mode, align_corners=int(align_corners))
-
-
-@lowers(
-    "affine_grid",
-    "Theta -> Output",
-    pir="affine_grid: Theta output_shape",
-    renames="OutputShape=output_shape",
-)
-def affine_grid(g: Builder, theta: Value, *, output_shape: Vector, align_corners: bool = True) -> Value:
-    if sizes(output_shape) != [4]:
-        raise UnsupportedError("only 2-D grids are supported")
-    grid = g.unsqueeze(g.op("Gather", theta, 2, axis=2), 1, 2)  # [N, 1, 1, 2]
-    for column, axis in ((0, 3), (1, 2)):
-        size = g.op("Gather", output_shape, axis)
-        cells, count = g.cast(g.arange(size), dtype(theta)), g.cast(size, dtype(theta))
-        span = g.op("Max", g.op("Sub", count, 1), 1) if align_corners else count
-        centred = g.op("Div", g.op("Add", g.op("Mul", cells, 2), int(not align_corners)), span)
-        weights = g.unsqueeze(g.op("Gather", theta, column, axis=2), 1, 2)
-        grid = g.op("Add", grid, g.op("Mul", g.along(g.op("Sub", centred, 1), axis - 1, 4), weights))
-    return grid

@@ -6,24 +6,28 @@ import numpy as np
 
 from ort_detops.graph import Value
 
-from ..builder import Builder, axis_of, dims, dtype, rank, with_dims
-from ..errors import UnsupportedError
-from ..registry import DType, Ints, Scalar, lowers
+from ..builder import Builder, axis_of, dims, rank, with_dims
+from ..registry import DType, Scalar, lowers
 
 
 @lowers("top_k top_k_v2", "X -> Out Indices", pir="topk: X k", renames="K=k", ignores="sorted")
 def top_k(
     g: Builder, x: Value, *, k: Scalar = 1, axis: int = -1, largest: bool = True
 ) -> tuple[Value, Value]:
+    if rank(x) == 0:
+        return x, g.constant(0)
     axis, count, found = axis_of(axis, rank(x)), g.vector(k), dims(x)
-    (found[axis],) = g.known(count)
+    (found[axis],) = g.known(g.with_length(count, 1))
+    if found[axis] == 0:  # ONNX refuses a constant k of 0.
+        nothing = g.slice(x, [axis], [0], [0])
+        return nothing, g.cast(nothing, np.int64)
     values, indices = g.ops("TopK", x, count, outputs=2, axis=axis, largest=int(largest))
     return with_dims(values, found), with_dims(indices, found)
 
 
 @lowers("argsort", "X -> Out Indices", pir="argsort", ignores="stable")
 def argsort(g: Builder, x: Value, *, axis: int = -1, descending: bool = False) -> tuple[Value, Value]:
-    values, indices = top_k(g, x, k=g.size(x, axis), axis=axis, largest=descending)
+    values, indices = top_k(g, x, k=g.size(x, axis) if rank(x) else 1, axis=axis, largest=descending)
     return with_dims(values, dims(x)), with_dims(indices, dims(x))
 
 
@@ -38,9 +42,7 @@ def _arg_extreme(name: str, op_type: str) -> None:
         flatten: bool = False,
         index_type: DType | None = None,
     ) -> Value:
-        if dtype(x) in (np.int64, np.bool_):  # Older releases of ONNX Runtime lack these.
-            x = g.cast(x, np.float64)
-        if flatten:
+        if flatten or rank(x) == 0:
             index = g.op(op_type, g.reshape(x, [-1]), keepdims=0)
             index = g.unsqueeze(index, *range(len(g.declared[0].shape or ()))) if keepdims else index
         else:
@@ -60,20 +62,12 @@ def search_sorted(
     return g.op("ReduceSum", g.cast(is_below, np.int32 if out_int32 else np.int64), [-1], keepdims=0)
 
 
-@lowers(
-    "unique unique_with_counts",
-    "X -> Out Indices Index Counts|Count",
-    pir="unique",
-    renames="dtype=index_type",
-    ignores="return_index return_inverse return_counts",
-)
-def unique(
-    g: Builder, x: Value, *, is_sorted: bool = False, axis: Ints = (), index_type: DType | None = None
-) -> tuple[Value, ...]:
-    if axis:
-        raise UnsupportedError("only the flattened form is supported")
-    flat = g.cast(g.reshape(x, [-1]), dtype(x) if dtype(x).kind == "f" else np.int64)
-    values, *rest = (
-        with_dims(each, [None]) for each in g.ops("Unique", flat, outputs=4, sorted=int(is_sorted))
-    )
-    return g.cast(values, dtype(x)), *(g.cast(each, index_type or np.int64) for each in rest)
+@lowers("kthvalue", "X -> Out Indices", pir="kthvalue")
+def kth_value(
+    g: Builder, x: Value, *, k: int = 1, axis: int = -1, keepdim: bool = False
+) -> tuple[Value, Value]:
+    values, indices = top_k(g, x, k=k, axis=axis, largest=False)
+    if rank(x) == 0:
+        return values, indices
+    last = [-1] if keepdim else -1
+    return g.op("Gather", values, last, axis=axis), g.op("Gather", indices, last, axis=axis)

@@ -5,13 +5,13 @@ from .padding import pad_results
 from .pyramid import distributed_roi_align
 from .rule import Outcome, RuleOutcome, apply
 from .scattered_pyramid import scattered_roi_align
-from .slow_forms import inner_softmax, product_with_vector, separable_sampling, single_filter
+from .slow_forms import inner_softmax, separable_sampling, single_filter
 from .standard_ops import max_roi_pool, non_max_suppression, roi_align
 
 STANDARD_OPS = (roi_align, max_roi_pool, non_max_suppression)
 FUSIONS = (distributed_roi_align, scattered_roi_align, decode_nms)
 """These look for our own ops, so they come after `STANDARD_OPS`."""
-SPEEDUPS = (product_with_vector, inner_softmax, single_filter, separable_sampling)
+SPEEDUPS = (inner_softmax, single_filter, separable_sampling)
 """For our own exports, whose opset and shapes are known."""
 
 __all__ = ["FUSIONS", "SPEEDUPS", "STANDARD_OPS", "Outcome", "RuleOutcome", "apply", "pad_results"]

@@ -6,20 +6,11 @@ import onnx_ir as ir
 from ort_detops.graph import Value
 
 from .draft import Draft
-from .matching import attribute, constant, integers, made_by, operand, optional, origin, rank
+from .matching import attribute, constant, integers, made_by, operand, optional, origin
 from .rule import rule
 
 _CHANNEL_BLOCK = 16  # The provider computes output channels in blocks of up to this many.
 _FEWEST_TAPS = 9  # A filter smaller than 3 x 3 is left as it is.
-
-
-@rule("MatMul", does="MatMul by a vector -> by a column")
-def product_with_vector(g: Draft, node: ir.Node) -> list[Value] | None:
-    """Multiply by a one-column matrix. With a vector, the provider makes a product of each row by itself."""
-    x, vector = operand(node, 0), constant(operand(node, 1))
-    if vector is None or vector.ndim != 1 or (rank(x) or 0) < 2:
-        return None
-    return [g.squeeze(g.op("MatMul", x, vector[:, None]), -1)]
 
 
 @rule("Softmax", does="Softmax along an inner axis -> its formula")

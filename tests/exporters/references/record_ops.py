@@ -11,7 +11,9 @@ from pathlib import Path
 
 import numpy as np
 import paddle
-from recording import VERSION, save_archive, to_static, without_call_stacks
+from recording import VERSION, save_archive, to_static
+
+from tools.call_stacks import without_call_stacks
 
 framework = paddle.fluid if VERSION < "2" else paddle.static
 random = np.random.RandomState(0)
@@ -69,6 +71,11 @@ TENSORS = {
         [0],
     ),
     "counts": (np.int32([2, 3]), [0]),
+    "wide": (normal(1, 4, 7, 10), [0, 2, 3]),
+    "tall": (normal(1, 4, 12, 9), [0, 2, 3]),
+    "talls": (normal(1, 4, 12, 9), []),
+    "squares": (normal(2, 3, 3) + 4 * np.eye(3, dtype="float32")[[1, 2, 0]], [0]),
+    "runs": (np.int64([3, 3, 0, 1, 1, 1, 3, 0, 0]), [0]),
 }
 TENSORS["ragged"] = TENSORS["boxes"]  # With `counts` as its LoD.
 given_attributes = {}  # By the name of an op's first output.

@@ -20,11 +20,6 @@ def respelt(build, **feeds):
     return kinds(new)
 
 
-@pytest.mark.parametrize("shape", [(50, 8), (2, 5, 8)])
-def test_product_with_vector(shape):
-    assert respelt(lambda g, x: g.op("MatMul", x, normal(8)), x=normal(*shape))["Squeeze"] == 1
-
-
 @pytest.mark.parametrize(("axis", "stays"), [(1, False), (-2, False), (3, True), (-1, True)])
 def test_inner_softmax(axis, stays):
     x = normal(2, 17, 6, 4) * 100  # Past the range of exp.
