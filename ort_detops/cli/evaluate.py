@@ -52,6 +52,9 @@ def evaluate(
     max_drop: Annotated[
         float | None, _limit("Fail if the AP is further below the baseline's. With annotations: 0.01.")
     ] = None,
+    min_agreement: Annotated[
+        float | None, _limit("Fail if the detections are less like the baseline's. 1 is the same.")
+    ] = None,
     json_path: Annotated[
         Path | None, output_file("Write the scores to this file; - is standard output.", "--json")
     ] = None,
@@ -85,8 +88,9 @@ def evaluate(
     from ort_detops.photos.drawing import load_font
 
     check_ray(ray, address)
-    if max_drop is not None and not baseline:
-        raise DetopsError("--max-drop limits the drop from --baseline, which is missing")
+    for flag, limit in (("--max-drop", max_drop), ("--min-agreement", min_agreement)):
+        if limit is not None and not baseline:
+            raise DetopsError(f"{flag} limits the difference from --baseline, which is missing")
     files = photo_files(photos)
     _check_paths(json_path, junit, curves, [model, baseline, annotations, font, *files])
     if font:
@@ -107,11 +111,16 @@ def evaluate(
         on_note=terminal.note,
         show_progress=terminal.progress,
     )
-    gates = result.gates(min_ap=min_ap, min_mask_ap=min_mask_ap, max_drop=max_drop)
+    gates = result.gates(
+        min_ap=min_ap, min_mask_ap=min_mask_ap, max_drop=max_drop, min_agreement=min_agreement
+    )
     is_piped = STDOUT in (json_path, junit)
     if not is_piped:
         _show_tables(result)
     _say_verdict(result, gates, is_piped)
+
+    if baseline and len(gates) == 1:
+        terminal.note("no difference from the baseline fails this command; --min-agreement sets a limit")
 
     passed = all(gate.passed for gate in gates)
     if json_path:
@@ -202,11 +211,12 @@ def _say_verdict(result: Evaluation, gates: Sequence[Gate], is_piped: bool) -> N
     truth = objects if result.has_annotations else f"the {objects} that the baseline finds"
     photos = terminal.counted(result.photos, "photo")
     say(f"AP {result.ap:.3f} and AP50 {result.ap50:.3f}, on {truth} in {photos}")
-    if result.baseline:
+    if result.agreement is not None:
         shared = sum(each.shared for each in result.differences)
         lost = sum(each.lost for each in result.differences)
         gained = sum(each.gained for each in result.differences)
-        say(f"Of the baseline's detections, {shared:,} are shared and {lost:,} lost; {gained:,} are gained")
+        counts = f"{shared:,} detections shared, {lost:,} lost and {gained:,} gained"
+        say(f"Agreement with the baseline {result.agreement:.3f}: {counts}")
     for photo, cause in result.failed_photos.items():
         terminal.complain(f"{photo}: {cause}")
     for gate in gates:

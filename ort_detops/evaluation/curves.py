@@ -26,7 +26,7 @@ def draw_curves(evaluation: Evaluation, file_format: str, font: str | None = Non
         _draw_means(means, scores, "", "solid")
         if evaluation.baseline:
             _draw_means(means, evaluation.baseline[kind], ", baseline", "dashed")
-        means.legend(loc="lower left", fontsize="small")
+        means.legend(loc="lower left", fontsize="small", ncols=2 if evaluation.baseline else 1)
         classes.set_title(f"{kind.capitalize()} by class, at IoU 0.5")
         _draw_classes(classes, scores, font)
     for axes in rows.flat:

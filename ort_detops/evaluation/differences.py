@@ -24,20 +24,23 @@ class PhotoDifference:
     """Only the model has them."""
     distance: float
     """The sum, over those detections, of the change in score and of the score times 1 - IoU."""
+    greatest_distance: float
+    """What `distance` would be if no box overlapped its partner."""
 
 
 def difference(
     photo: Path, baseline: Sequence[Record], model: Sequence[Record], threshold: float
 ) -> PhotoDifference:
     shared = lost = gained = 0
-    distance = 0.0
+    distance = greatest = 0.0
     for before, after, iou in _matches(baseline, model):
         if max(before, after) >= threshold:
             shared += min(before, after) >= threshold
             lost += after < threshold
             gained += before < threshold
             distance += abs(before - after) + min(before, after) * (1 - iou)
-    return PhotoDifference(photo, shared, lost, gained, distance)
+            greatest += max(before, after)
+    return PhotoDifference(photo, shared, lost, gained, distance, greatest)
 
 
 def _matches(baseline: Sequence[Record], model: Sequence[Record]) -> Iterator[tuple[float, float, float]]:

@@ -85,7 +85,8 @@ def evaluate(
         labels = {each["label"] for records in detections[1].values() for each in records}
         names = renamed(labels.union(detectors[1].recipe.labels), rename or {})
         truth = with_names(truth, names)
-        pairings = [*run.pair_classes(truth, models[:1], detectors[:1]), names]
+        left_out = {name: "" for name, new_name in names.items() if not new_name}
+        pairings = [left_out | run.pair_classes(truth, models[:1], detectors[:1])[0], names]
 
     truth = {photo: objects for photo, objects in truth.items() if photo not in run.failed}
     run.check_objects(truth)
@@ -218,11 +219,12 @@ class _EvaluationRun:
 
 
 def _relabelled(detections: Detections, categories: Mapping[str, str], photos: Iterable[Path]) -> Detections:
-    """The detections of these photos, under the names of their categories."""
+    """The detections of these photos, under the names of their categories. An empty name drops them."""
     return {
         photo: [
-            each | {"label": categories.get(each["label"], plain(each["label"]))}
+            each | {"label": name}
             for each in detections[photo]
+            if (name := categories.get(each["label"], plain(each["label"])))
         ]
         for photo in photos
     }

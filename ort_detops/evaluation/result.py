@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ort_detops.errors import DetopsError
 from ort_detops.evaluation.annotations.labelled import some_of
 from ort_detops.evaluation.differences import PhotoDifference
 from ort_detops.evaluation.scoring import Kind, Scores
@@ -42,12 +43,27 @@ class Evaluation:
     def ap50(self) -> float:
         return self.scores["boxes"].ap50
 
+    @property
+    def agreement(self) -> float | None:
+        """How alike the two models' detections are, from 0 to 1. None if none reaches the threshold.
+
+        AP goes by the order of scores alone, and a wrong model can raise it by luck. This falls with any
+        change in a score, a box or a label.
+        """
+        greatest = sum(each.greatest_distance for each in self.differences)
+        return 1 - sum(each.distance for each in self.differences) / greatest if greatest else None
+
     def drop(self, kind: Kind = "boxes") -> float:
         """How much lower the model's AP is than the baseline's."""
         return self.baseline[kind].ap - self.scores[kind].ap
 
     def gates(
-        self, *, min_ap: float | None = None, min_mask_ap: float | None = None, max_drop: float | None = None
+        self,
+        *,
+        min_ap: float | None = None,
+        min_mask_ap: float | None = None,
+        max_drop: float | None = None,
+        min_agreement: float | None = None,
     ) -> list[Gate]:
         """Check that every photo ran, and each limit. With annotations, a baseline always limits the drop."""
         failures = [f"{photo}: {cause}" for photo, cause in self.failed_photos.items()]
@@ -63,6 +79,8 @@ class Evaluation:
                 )
             elif floor is not None:
                 gates.append(Gate(f"AP of {kind}", False, "the model or the labels have no masks"))
+        if not self.baseline and (max_drop, min_agreement) != (None, None):
+            raise DetopsError("max_drop and min_agreement need an evaluation with a baseline")
         if max_drop is None and self.has_annotations:
             max_drop = DEFAULT_MAX_DROP
         for kind in self.baseline:
@@ -70,7 +88,14 @@ class Evaluation:
                 before, after, drop = self.baseline[kind].ap, self.scores[kind].ap, self.drop(kind)
                 details = f"{drop:.4f}, from {before:.4f} to {after:.4f}, and {max_drop:g} is allowed"
                 gates.append(Gate(f"drop in AP of {kind}", round(drop, 9) <= max_drop, details))
+        if min_agreement is not None:
+            gates.append(self._agreement_gate(min_agreement))
         return gates
+
+    def _agreement_gate(self, floor: float) -> Gate:
+        if (agreement := self.agreement) is None:
+            return Gate("agreement", False, "no detection reaches the baseline's threshold")
+        return Gate("agreement", round(agreement, 9) >= floor, f"{agreement:.4f}, and {floor:g} is needed")
 
     def as_dict(self) -> dict[str, Any]:
         """What `eval --json` writes of it."""
@@ -79,6 +104,7 @@ class Evaluation:
             document |= {
                 "baseline": _scores_as_dict(self.baseline),
                 "drop": self.drop(),
+                "agreement": self.agreement,
                 "differences": [
                     asdict(each) | {"photo": str(each.photo)} for each in self.differences if each.distance
                 ],

@@ -66,7 +66,16 @@ def test_a_swapped_channel_order_fails_against_the_baseline(cli, labelled):
     unlabelled = json.loads(cli("eval bgr.onnx in --baseline model.onnx --json -").out)
     assert unlabelled["ap"] == pytest.approx(scores["ap"]) and unlabelled["scored_against"] == "baseline"
     cli("eval bgr.onnx in --baseline model.onnx --max-drop 0.01", status=1)
-    assert "0 lost; 0 are gained" in cli("eval model.onnx in --baseline model.onnx --min-ap 1").out
+    assert "0 lost and 0 gained" in cli("eval model.onnx in --baseline model.onnx --min-agreement 1").out
+    cli("eval model.onnx in --baseline model.onnx --min-agreement 1 --rename kite=")
+
+
+def test_agreement_catches_a_change_that_raises_the_ap(cli, labelled):
+    cli("export paddle --bgr -o bgr.onnx")
+    result = cli(f"{EVAL} --baseline bgr.onnx --min-agreement 0.99 --json -", status=1)
+    scores = json.loads(result.out)
+    assert scores["drop"] < 0 and scores["agreement"] < 0.99
+    assert [gate["name"] for gate in scores["gates"] if not gate["passed"]] == ["agreement"]
 
 
 @pytest.mark.parametrize("kept_bytes", [0, 5000])
@@ -82,6 +91,7 @@ def test_a_photo_that_fails_fails_the_gate(cli, labelled, kept_bytes):
         ("", "--annotations, --baseline or both"),
         ("--annotations absent", "absent: no such file"),
         ("--annotations labels --max-drop 0.1", "--baseline, which is missing"),
+        ("--annotations labels --min-agreement 0.9", "--baseline, which is missing"),
         ("--annotations labels --rename boat=kite", "no class boat"),
         ("--annotations labels --encoding ansi?", "no text encoding called"),
         ("--annotations labels --rename kite", "NAME=LABEL"),

@@ -6,6 +6,7 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
+from ort_detops.evaluation import Evaluation
 from ort_detops.evaluation.annotations import AnnotationError, read_annotations
 from ort_detops.evaluation.annotations.labelled import LabelledObject
 from ort_detops.evaluation.classes import categories_of_labels, names_for_numbers
@@ -114,3 +115,19 @@ def test_a_photos_difference_counts_what_reaches_the_threshold():
     assert (result.shared, result.lost, result.gained) == (2, 1, 1)
     assert result.distance == pytest.approx(0.1 + 0.8 * 0.2 + 0.2 + 0.7)
     assert difference(PHOTO, before, before, 0.5).distance == 0
+
+
+@pytest.mark.parametrize(
+    ("after", "agreement"),
+    [
+        ([found((0, 0, 10, 10), 0.8)], 1),
+        ([found((0, 0, 10, 10), 0.4)], 0.5),
+        ([found((0, 0, 10, 6), 0.8)], 0.6),
+        ([found((0, 0, 10, 10), 0.8), found((0, 0, 10, 10), 0.8, "dog")], 0.5),
+        ([found((0, 0, 10, 10), 0.8, "dog")], 0),
+        ([], 0),
+    ],
+)
+def test_agreement_falls_with_a_score_a_box_a_label_and_an_extra_detection(after, agreement):
+    differences = [difference(PHOTO, [found((0, 0, 10, 10), 0.8)], after, 0.5)]
+    assert Evaluation({}, {}, False, 1, differences, {}, []).agreement == pytest.approx(agreement)
