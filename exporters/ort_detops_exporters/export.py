@@ -14,6 +14,15 @@ from . import image_size
 from .absorbing import absorb_affine_steps
 from .builder import Builder, Dim
 from .config import read_recipe
+from .controls import (
+    ExportControls,
+    FixedSizes,
+    declare_fixed_sizes,
+    fixed_sizes,
+    set_nms,
+    sized_recipe,
+    with_output_form,
+)
 from .describing import finish_and_describe
 from .errors import InvalidOpError, ModelFileError, UnsupportedError, reporting_bugs
 from .finishing import serialize, tidy
@@ -22,7 +31,7 @@ from .limits import MAX_RANK, WorkLimit
 from .liveness import prune
 from .open_ranks import MainScope
 from .probabilities import sharpen_probabilities
-from .program import Program, Variable, walk
+from .program import PER_IMAGE_FEEDS, Program, Variable, walk
 from .readers import read_program
 from .readers.locate import located
 from .readers.weights import read_weights
@@ -30,7 +39,6 @@ from .rewrites import FUSIONS, SPEEDUPS, apply, pad_results
 from .translate import Content, unsupported_ops
 
 _HEAVY_BYTES = 32 << 20
-_PER_IMAGE_FEEDS = ("im_shape", "im_info", "im_size", "scale_factor")
 
 
 def export_paddle(
@@ -40,6 +48,7 @@ def export_paddle(
     fuse: bool = True,
     padded: bool = False,
     add_nms: bool | None = None,
+    controls: ExportControls | None = None,
 ) -> onnx.ModelProto:
     """Convert a Paddle inference model, of any version from 1.x to 3.x. Paddle need not be installed.
 
@@ -47,7 +56,7 @@ def export_paddle(
     `recipe` is the pre-processing and labels to store in the model; by default, those of its config file.
     `fuse` replaces patterns of ops with faster ones. `padded` gives each image a fixed number of result rows.
     `add_nms` gives a model that was saved without NMS two more outputs, `detections` and `detections.counts`.
-    By default it gets them if its pre-processing is known.
+    By default it gets them if its pre-processing is known. `controls` changes NMS, shapes and outputs.
 
     Raises ModelFileError if the files are missing or damaged, and UnsupportedError, listing every such op, if
     the graph cannot be exported faithfully.
@@ -59,7 +68,9 @@ def export_paddle(
             raise UnsupportedError(f"{graph_file} uses ops that cannot be exported: {listing}.")
         recipe = recipe or read_recipe(graph_file.parent)
         weights = read_weights(graph_file, program)
-    return convert(program, weights, recipe=recipe, fuse=fuse, padded=padded, add_nms=add_nms)
+    return convert(
+        program, weights, recipe=recipe, fuse=fuse, padded=padded, add_nms=add_nms, controls=controls
+    )
 
 
 def convert(
@@ -70,20 +81,26 @@ def convert(
     fuse: bool = True,
     padded: bool = False,
     add_nms: bool | None = None,
+    controls: ExportControls | None = None,
 ) -> onnx.ModelProto:
     """Turn a pruned program into a checked model. This empties `weights`."""
     is_heavy = sum(array.nbytes for array in weights.values()) > _HEAVY_BYTES
+    controls = controls or ExportControls()
     with reporting_bugs("the graph"):
-        if recipe and recipe.steps:
+        if recipe and recipe.steps and controls.input_size is None:
             program = image_size.for_steps(
                 program, recipe.steps, lambda trial: translate(trial, dict(weights))
             )
-        g = translate(program, weights)
+        recipe = sized_recipe(recipe, controls)
+        fixed = fixed_sizes(program, controls, lambda trial: translate(program, dict(weights), trial))
+        g = translate(program, weights, fixed)
         sharpen_probabilities(g)
-        if recipe or add_nms:
+        if recipe or add_nms or controls.outputs != "paddle":
             recipe = finish_and_describe(g, recipe or Recipe(), program.saved_by, add_nms=add_nms)
-        if padded:
+        recipe = set_nms(g, controls, recipe)
+        if padded and controls.outputs != "before-nms":  # There, each image has as many rows already.
             pad_results(g)
+        recipe = recipe and with_output_form(g, controls.outputs, recipe)
         if fuse:
             apply(g, [*FUSIONS, *SPEEDUPS])
         if is_heavy:
@@ -94,7 +111,7 @@ def convert(
     return model
 
 
-def translate(program: Program, weights: dict[str, Array]) -> Graph:
+def translate(program: Program, weights: dict[str, Array], fixed: FixedSizes | None = None) -> Graph:
     """Returns a tidy graph in which every value has its type and rank. This empties `weights`."""
     g = Builder(WorkLimit(program.op_count), program.saved_by)
     public = [*program.feeds, *(name for name, _ in program.fetches)]
@@ -107,11 +124,12 @@ def translate(program: Program, weights: dict[str, Array]) -> Graph:
         for name, array in weights.items()
     }
     weights.clear()
-    contents |= _add_feeds(g, program)
+    contents |= _add_feeds(g, program, fixed or {})
     scope = MainScope(g, program.variables, ChainMap(contents))
     scope.run_program(program.ops)
     _add_fetches(g, program, scope)
     _name_after_variables(g, contents, program.parameters)
+    declare_fixed_sizes(g, fixed or {})
     tidy(g.ir_model)
     absorb_affine_steps(g)
     tidy(g.ir_model)
@@ -128,7 +146,7 @@ def _name_after_variables(g: Builder, contents: dict[str, Content], parameters: 
             named.add(value)
 
 
-def _add_feeds(g: Builder, program: Program) -> dict[str, Value]:
+def _add_feeds(g: Builder, program: Program, fixed: FixedSizes) -> dict[str, Value]:
     declared = {name: program.variables.get(name, Variable()) for name in program.feeds}
     image = next((name for name, each in declared.items() if len(each.shape or ()) == 4), None)
     batch = (declared[image].shape or ())[0] if image else 0
@@ -143,8 +161,9 @@ def _add_feeds(g: Builder, program: Program) -> dict[str, Value]:
             shape[2:] = f"{name}_2", f"{name}_3"
         if variable.has_lod and shape:
             shape[0] = f"{name}_rows"
-        elif (name == image or name in _PER_IMAGE_FEEDS) and len(shape) > 1 and batch in (None, 1):
+        elif (name == image or name in PER_IMAGE_FEEDS) and len(shape) > 1 and batch in (None, 1):
             shape[0] = "batch"  # Paddle runs any batch through a graph that was saved for one image.
+        shape = [fixed.get(name, {}).get(axis, dim) for axis, dim in enumerate(shape)]
         g.reserve([dim for dim in shape if isinstance(dim, str)])
         feeds[name] = g.input(name, variable.dtype, shape)
     for name, variable in declared.items():

@@ -17,7 +17,7 @@ from ort_detops.recipe import Letterbox, Pad, Resize, ResizeShort, Step, Warp
 from .program import Program
 
 Size = tuple[int, int]
-_LARGEST_STRIDE = 128
+LARGEST_STRIDE = 128
 
 
 def for_steps(program: Program, steps: Sequence[Step], translate: Callable[[Program], Graph]) -> Program:
@@ -26,14 +26,12 @@ def for_steps(program: Program, steps: Sequence[Step], translate: Callable[[Prog
     if declared is None:
         return program
     name, size = declared
-    made = _size_made_by(steps, size)
+    made = size_made_by(steps, size)
     if made == size:
         return program
     trial = made or _awkward_size(steps, size)
     try:
-        fits = all(
-            map(_is_consistent, translate(_with_image(program, name, (1, 3, *trial))).body.all_nodes())
-        )
+        fits = all(map(is_consistent, translate(_with_image(program, name, (1, 3, *trial))).body.all_nodes()))
     except DetopsError:
         fits = False
     batch = (program.variables[name].shape or ())[0]
@@ -48,7 +46,7 @@ def _declared_image(program: Program) -> tuple[str, Size] | None:
     return None
 
 
-def _size_made_by(steps: Sequence[Step], declared: Size) -> Size | None:
+def size_made_by(steps: Sequence[Step], declared: Size) -> Size | None:
     """The one size that the steps give every photo, or None. Steps that say nothing of size leave it."""
     if not any(isinstance(step, Resize | ResizeShort | Letterbox | Warp | Pad) for step in steps):
         return declared
@@ -78,7 +76,7 @@ def _awkward_size(steps: Sequence[Step], declared: Size) -> Size:
     A graph that has its size built in fails on it, and so does one that needs more padding than it gets.
     """
     multiple = next((step.multiple for step in reversed(steps) if isinstance(step, Pad)), 1)
-    height, width = ((math.ceil((side + _LARGEST_STRIDE) / multiple) | 1) * multiple for side in declared)
+    height, width = ((math.ceil((side + LARGEST_STRIDE) / multiple) | 1) * multiple for side in declared)
     return height, width + 2 * multiple
 
 
@@ -88,7 +86,7 @@ def _with_image(program: Program, name: str, shape: tuple[int | None, ...]) -> P
     )
 
 
-def _is_consistent(node: ir.Node) -> bool:
+def is_consistent(node: ir.Node) -> bool:
     """Shape inference lets through a Reshape to another number of elements, which a built-in size causes."""
     source, result = node.inputs[0] if node.inputs else None, node.outputs[0]
     if node.op_type != "Reshape" or source is None or source.shape is None or result.shape is None:

@@ -16,6 +16,8 @@ IF = "if"  # Runs blocks[0] if `Cond` holds, else blocks[1].
 WHILE = "while"  # Runs blocks[0] for as long as the variable `Cond` holds.
 COPY = "copy"  # Assigns each of `X` to its partner in `Out`, all at once.
 
+PER_IMAGE_FEEDS = ("im_shape", "im_info", "im_size", "scale_factor")
+
 # Paddle's VarType codes.
 DTYPES: dict[int, np.dtype[Any]] = {
     code: np.dtype(name)

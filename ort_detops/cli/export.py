@@ -26,6 +26,10 @@ def _serving(text: str, *names: str) -> Any:
     return typer.Option(*names, help=text, rich_help_panel="Serving")
 
 
+def _control(text: str, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel="NMS, shapes and outputs", **settings)
+
+
 def export(
     path: Annotated[Path, typer.Argument(help=PADDLE_PATH_HELP)],
     output: Annotated[Path | None, output_file("The ONNX file to write.", "--output", "-o")] = None,
@@ -40,21 +44,38 @@ def export(
         str | None, _serving("Where the server sees that repository. Default: where it is now.")
     ] = None,
     fuse: Annotated[bool, typer.Option(help="Replace patterns of ops with faster ones.")] = True,
-    padded: Annotated[
-        bool, typer.Option("--padded", help="Give each image a fixed number of result rows.")
-    ] = False,
+    score_threshold: Annotated[
+        float | None, _control("In NMS, a detection must score above this.", min=0, max=1)
+    ] = None,
+    iou_threshold: Annotated[float | None, _control("The largest IoU that survives.", min=0, max=1)] = None,
+    max_detections: Annotated[int | None, _control("For each image.", min=1)] = None,
+    padded: Annotated[bool, _control("Give each image a fixed number of result rows.", "--padded")] = False,
+    batch: Annotated[int | None, _control("Fix the number of images.", min=1)] = None,
+    input_size: Annotated[
+        str | None,
+        _control("Fix the image's size, and fit photos to it as the config does.", metavar="HEIGHT,WIDTH"),
+    ] = None,
+    output_form: Annotated[
+        Literal["paddle", "split", "before-nms"],
+        _control(
+            "split: boxes, scores, labels and counts. before-nms: every decoded box, and its scores.",
+            "--outputs",
+        ),
+    ] = "paddle",
     add_nms: Annotated[
         bool | None,
-        typer.Option(
+        _control(
+            "Finish a model that was saved without NMS. Default: if its pre-processing is known.",
             "--add-nms/--no-add-nms",
-            help="Finish a model that was saved without NMS. Default: if its pre-processing is known.",
         ),
     ] = None,
     config: Annotated[Path | None, _option("A config file to read in place of the model's own.")] = None,
     no_config: Annotated[bool, _option("Read no config file.", "--no-config")] = False,
     labels: Annotated[Path | None, _option("A text file with one label a line, from class 0 on.")] = None,
     threshold: Annotated[float | None, _option("The lowest score that `run` shows.", min=0, max=1)] = None,
-    size: Annotated[str | None, _option("Stretch photos to this size.", metavar="HEIGHT,WIDTH")] = None,
+    size: Annotated[
+        str | None, _option("Stretch photos to this size, and fix the image's.", metavar="HEIGHT,WIDTH")
+    ] = None,
     short_side: Annotated[int | None, _option("Scale photos' short side to this.")] = None,
     max_side: Annotated[int | None, _option("With --short-side: the limit on the long side.")] = None,
     interpolation: Annotated[
@@ -73,12 +94,12 @@ def export(
     pad_to: Annotated[int | None, _option("Pad each side with zeros to a multiple of this.")] = None,
 ) -> None:
     """Convert a Paddle inference model to one ONNX file, with its pre-processing and labels."""
-    from ort_detops.cli.recipe_flags import StepFlags, with_flags
+    from ort_detops.cli.recipe_flags import StepFlags, fixed_size, with_flags
     from ort_detops.photos.feeding import check_fit
     from ort_detops.recipe import Recipe, RecipeError
     from ort_detops.serving import with_preprocessing
     from ort_detops.serving.triton import EXTENSIONS_LIBRARY, TritonFolder
-    from ort_detops_exporters import export_paddle, save_model
+    from ort_detops_exporters import ExportControls, export_paddle, save_model
     from ort_detops_exporters.config import read_config, read_labels, read_recipe
     from ort_detops_exporters.readers.locate import located
 
@@ -89,6 +110,10 @@ def export(
         raise typer.BadParameter("give -o FILE.onnx, or --triton FOLDER")
     if triton_root and not (triton and triton_root.startswith("/")):
         raise typer.BadParameter("--triton-root takes an absolute path, and goes with --triton")
+    if preprocess or decode:
+        if batch not in (None, 1):
+            raise typer.BadParameter("with --preprocess or --decode, --batch can only be 1")
+        batch = 1 if padded else batch  # So that the rows are declared as a number.
     with located(path) as graph:
         name = output.stem if output else graph.absolute().parent.name
         served = TritonFolder(triton, name, triton_root) if triton else None
@@ -97,7 +122,17 @@ def export(
         recipe = read_config(config) if config else None if no_config else read_recipe(graph.parent)
         flags = StepFlags(size, short_side, max_side, interpolation, bgr, mean, std, pixel_range, pad_to)
         recipe = with_flags(recipe or Recipe(), flags, read_labels(labels) if labels else None, threshold)
-        model = export_paddle(graph, recipe=recipe, fuse=fuse, padded=padded, add_nms=add_nms)
+        controls = ExportControls(
+            score_threshold=score_threshold,
+            iou_threshold=iou_threshold,
+            max_detections=max_detections,
+            batch=batch,
+            input_size=fixed_size(recipe, flags, input_size),
+            outputs=output_form,
+        )
+        model = export_paddle(
+            graph, recipe=recipe, fuse=fuse, padded=padded, add_nms=add_nms, controls=controls
+        )
     recipe = Recipe.load(model) or recipe
     if preprocess or decode:
         model = with_preprocessing(model, decode=decode)
@@ -105,7 +140,7 @@ def export(
         try:
             check_fit(model, recipe)
         except RecipeError as error:
-            if flags.size is not None:
+            if flags.size is not None and batch in (None, 1):
                 raise
             terminal.note(f"`ort-detops run` will refuse this model: {error}")
     if served:
@@ -123,11 +158,17 @@ def export(
 
 
 def _notes(recipe: "Recipe") -> Iterator[str]:
+    from ort_detops.outputs import ClassScores, geometry_of
+
+    for role in recipe.outputs or ():
+        if isinstance(role, ClassScores):
+            settings = ", ".join(f"{key}={value}" for key, value in role.nms if key != "op")
+            yield f"`run` and `eval` do the NMS that is left. Elsewhere, do {role.nms.op} with {settings}."
     if recipe.head:
         yield (
             f"the model was saved without NMS, so it was added, for scores above "
             f"{recipe.head.score_threshold} and an IoU of {recipe.head.iou_threshold}. "
-            "The boxes are in the output `detections`."
+            f"The boxes are in the output `{geometry_of(recipe.outputs or ()).name}`."
         )
     yield from recipe.notes
     if recipe.steps is None:

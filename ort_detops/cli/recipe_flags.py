@@ -19,6 +19,7 @@ from ort_detops.recipe import (
     Warp,
     first_problem,
 )
+from ort_detops_exporters.image_size import size_made_by
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,24 @@ def with_flags(
         return Recipe.model_validate(dict(recipe) | changes)
     except ValidationError as error:
         raise RecipeError(f"bad pre-processing flag: {first_problem(error)}") from None
+
+
+def fixed_size(recipe: Recipe, flags: StepFlags, input_size: str | None) -> tuple[int, int] | None:
+    """The image size to declare: that of `--input-size`, or that of `--size` once it is padded."""
+    if input_size is not None and flags.size is not None:
+        raise RecipeError("give --size or --input-size, not both")
+    flag, text = ("--size", flags.size) if input_size is None else ("--input-size", input_size)
+    if text is None:
+        return None
+    height, width = _numbers(flag, text, 2)
+    if not (height.is_integer() and width.is_integer()):
+        raise RecipeError(f"{flag} takes whole numbers; got {text!r}")
+    size = int(height), int(width)
+    if input_size is not None:
+        return size
+    # A config that pads to a size of its own is overridden, but the network needs its multiple.
+    steps = [s.model_copy(update={"size": size}) if isinstance(s, Pad) else s for s in recipe.steps or ()]
+    return size_made_by(steps, size)
 
 
 def _numbers(flag: str, text: str, count: int) -> list[float]:

@@ -2,6 +2,7 @@
 
 from ort_detops.outputs.description import (
     AmbiguousOutputsError,
+    ClassScores,
     Counts,
     MalformedOutputsError,
     Masks,
@@ -19,6 +20,7 @@ from ort_detops.outputs.table import DetectionTable, images_of_rows, read_table
 
 __all__ = [
     "AmbiguousOutputsError",
+    "ClassScores",
     "Counts",
     "DetectionTable",
     "MalformedOutputsError",

@@ -92,6 +92,41 @@ class Vectors(Stored):
     """Their name in a detection's extras."""
 
 
+class _Nms(Stored):
+    """The attributes of our NMS ops, with their meanings."""
+
+    score_threshold: float
+    nms_top_k: int = -1
+    keep_top_k: int = -1
+    normalized: bool = True
+    background_label: int = -1
+
+
+class GreedyNms(_Nms):
+    op: Literal["multiclass_nms"] = "multiclass_nms"
+    nms_threshold: float = 0.5
+    nms_eta: float = 1.0
+
+
+class DecayingNms(_Nms):
+    op: Literal["matrix_nms"] = "matrix_nms"
+    post_threshold: float = 0.0
+    use_gaussian: bool = False
+    gaussian_sigma: float = 2.0
+
+
+class ClassScores(Stored):
+    """The scores of a model that stops before NMS: images x classes x boxes.
+
+    The one output that holds rows is then images x boxes x coordinates.
+    """
+
+    holds: Literal["class_scores"] = "class_scores"
+    name: str
+    nms: Annotated[GreedyNms | DecayingNms, Field(discriminator="op")]
+    """What is left to do."""
+
+
 class Unread(Stored):
     """An output that detections don't need."""
 
@@ -99,7 +134,7 @@ class Unread(Stored):
     name: str
 
 
-Role = Annotated[Rows | Counts | Masks | Vectors | Unread, Field(discriminator="holds")]
+Role = Annotated[Rows | Counts | ClassScores | Masks | Vectors | Unread, Field(discriminator="holds")]
 
 
 def _complete(roles: tuple[Role, ...]) -> tuple[Role, ...]:
@@ -112,6 +147,11 @@ def _complete(roles: tuple[Role, ...]) -> tuple[Role, ...]:
             raise ValueError(f"the {kind} {repeated[0]!r} is named twice")
     if len(masks) > 1 or sum(isinstance(role, Counts) for role in roles) > 1:
         raise ValueError("only one output may hold masks, and only one counts")
+    if any(isinstance(role, ClassScores) for role in roles):
+        is_paired = len([role for role in roles if not isinstance(role, Unread)]) == 2
+        if not is_paired or tuple(columns) not in (BOX, CORNERS):
+            raise ValueError("class scores go with one other output, whose columns are x1 to y2, or x1 to y4")
+        return roles
     if any(role.columns is None for role in rows):
         if len(rows) > 1:
             raise ValueError("where several outputs hold rows, each must name its columns")

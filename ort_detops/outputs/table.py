@@ -19,6 +19,7 @@ from ort_detops.outputs.description import (
     classes_of,
     geometry_of,
 )
+from ort_detops.outputs.suppressing import suppressed
 
 Array = NDArray[Any]
 
@@ -46,6 +47,7 @@ class DetectionTable:
 
 def read_table(arrays: Mapping[str, Array], outputs: Outputs) -> DetectionTable:
     """Gather each field of the detections. `outputs` must name its columns, as those of `settled` do."""
+    arrays, outputs = suppressed(arrays, outputs)
     rows = [role for role in outputs if isinstance(role, Rows)]
     columns: dict[str, Array] = {}
     for role in rows:
@@ -71,6 +73,7 @@ def read_table(arrays: Mapping[str, Array], outputs: Outputs) -> DetectionTable:
 
 def images_of_rows(arrays: Mapping[str, Array], outputs: Outputs) -> tuple[Array, int]:
     """Each row's image, or -1 for a row that only pads; and the number of images."""
+    arrays, outputs = suppressed(arrays, outputs)
     numbers = read_table(arrays, outputs).class_ids
     name = next((each.name for each in outputs if isinstance(each, Counts)), None)
     if name is None:

@@ -87,7 +87,7 @@ def _image_feed(feeds: Sequence[Feed]) -> Feed:
         found = ", ".join(f"{feed.name} {list(feed.shape)}" for feed in feeds)
         raise RecipeError(f"expected one input that takes 3-channel images; the model has {found}")
     if isinstance(batch := images[0].shape[0], int) and batch > 1:
-        raise RecipeError(f"the model takes only batches of {batch}; save it from Paddle for any batch size")
+        raise RecipeError(f"the model takes only batches of {batch}; export it for one image, or any number")
     return images[0]
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 
 from ort_detops.graph import Graph, Value
-from ort_detops.outputs import Masks, Outputs, Rows, describe_graph, geometry_of
+from ort_detops.outputs import ClassScores, Masks, Outputs, Rows, describe_graph, geometry_of
 from ort_detops.outputs.description import SCORE, with_changes
 from ort_detops.outputs.inference import add_fraction_test, paddles_columns
 from ort_detops.photos.feeding import declared_feeds, takes_photos
@@ -87,7 +87,8 @@ def _rows_in_photo_pixels(g: Graph, outputs: Outputs, frame: Value) -> Value:
     size, scale, offset = (g.op("Gather", by_column, row) for row in range(3))
     unit: Value | float = size if rows.units == "input_fractions" else float(rows.stride)
     if rows.units is None:
-        points = g.op("Gather", table, [columns.index(name) for name in rows.coordinates], axis=1)
+        flat = g.op("Reshape", table, [-1, len(columns)])
+        points = g.op("Gather", flat, [columns.index(name) for name in rows.coordinates], axis=1)
         unit = g.op("Where", add_fraction_test(g, points, _scores(g, outputs)), size, 1.0)
     moved = g.op("Div", g.op("Sub", g.op("Mul", table, unit), offset), scale)
     result = g.op("Where", np.array(is_coordinate), moved, table)
@@ -96,9 +97,13 @@ def _rows_in_photo_pixels(g: Graph, outputs: Outputs, frame: Value) -> Value:
 
 
 def _scores(g: Graph, outputs: Outputs) -> Value:
+    """A score for each row. Before NMS, it is that of the box's best class."""
+    for scores in outputs:
+        if isinstance(scores, ClassScores):
+            return g.op("Reshape", g.op("ReduceMax", _output(g, scores.name), axes=[1]), [-1])
     role = next(role for role in outputs if isinstance(role, Rows) and SCORE in (role.columns or ()))
     columns = role.columns or ()
-    table = g.op("Reshape", _output(g, role.name), [0, len(columns)])
+    table = g.op("Reshape", _output(g, role.name), [-1, len(columns)])
     return g.op("Gather", table, columns.index(SCORE), axis=1)
 
 

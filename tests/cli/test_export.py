@@ -1,8 +1,10 @@
+import json
 from pathlib import Path
 
 import onnx
 import pytest
 
+from exporters.paddle_files import unpack_detector
 from ort_detops.recipe import Normalize, Pad, Recipe, Resize, ResizeShort, ToBgr
 
 RESIZE = Resize(size=(128, 192))
@@ -42,6 +44,38 @@ def test_a_flag_overrides_only_its_part(cli, flags, steps):
     assert (recipe.steps, recipe.labels[0], recipe.threshold) == (steps, "balloon", 0)
 
 
+def declared(items):
+    return {item.name: [dim.dim_value for dim in item.type.tensor_type.shape.dim] for item in items}
+
+
+def test_size_and_batch_fix_the_declared_shapes(cli):
+    Path("open").mkdir()
+    unpack_detector("faceboxes-1.8", Path("open"))
+    for flags, shape in [
+        ("--size 64,96 --batch 1", [1, 3, 64, 96]),
+        ("--size 60,90 --pad-to 32 --batch 2", [2, 3, 64, 96]),
+        ("--short-side 500 --input-size 64", [0, 3, 64, 64]),
+    ]:
+        cli(f"export open -o out.onnx --mean 0 --std 1 {flags}")
+        assert declared(onnx.load("out.onnx").graph.input) == {"image": shape}
+
+
+def test_a_padded_model_for_one_photo_declares_its_rows(cli):
+    cli("export paddle -o out.onnx --preprocess --padded --max-detections 7")
+    assert list(declared(onnx.load("out.onnx").graph.output).values()) == [[7, 6], [1]]
+    assert "can only be 1" in cli("export paddle -o out.onnx --preprocess --batch 2", status=2).err
+
+
+@pytest.mark.parametrize("form", ["split", "before-nms"])
+def test_run_takes_each_form_of_the_outputs(cli, form):
+    wanted = json.loads(cli("run model.onnx photo.jpg --json -").out)
+    notes = cli(f"export paddle -o out.onnx --outputs {form} --max-detections 2 --iou-threshold 0.3").err
+    assert ("nms_threshold=0.3" in notes) == (form == "before-nms")
+    found = json.loads(cli("run out.onnx photo.jpg --json -").out)
+    assert [each["label"] for each in found] == [each["label"] for each in wanted[:2]]
+    assert found[1]["box"] == pytest.approx(wanted[1]["box"], abs=0.01)
+
+
 def test_a_config_file_that_does_not_fit_the_model_is_noted(cli):
     config = Path("paddle/infer_cfg.yml")
     config.write_text(config.read_text().replace("192", "200"))
@@ -63,6 +97,9 @@ def test_unknown_preprocessing_is_never_guessed(cli):
         ("paddle -o new/", "new/ names a folder"),
         ("paddle -o -", "can't go to standard output"),
         ("paddle -o model.onnx --size 128,200", "the model takes only (128, 192)"),
+        ("paddle -o model.onnx --input-size 128.5", "takes whole numbers"),
+        ("paddle -o model.onnx --input-size 0", "from 1 to 8,192"),
+        ("paddle -o model.onnx --input-size 64 --size 64", "not both"),
         ("paddle -o model.onnx --size 0", "greater than or equal to 1"),
         ("paddle -o model.onnx --mean 0,5 --std 1", "--mean takes one number, or 3"),
         ("paddle -o model.onnx --mean 0.5", "go together"),

@@ -8,7 +8,7 @@ from ort_detops.graph import Graph, Value
 
 from ..errors import UnsupportedError
 from .draft import Draft
-from .matching import kind, optional, settings
+from .matching import attribute, kind, optional, origin, settings
 from .rule import CannotReplace, apply, rule
 
 _PADDABLE = {f"ai.detops.{name}" for name, op in OPS.items() if any(a.name == "padded" for a in op.attrs)}
@@ -19,6 +19,23 @@ def pad_results(g: Graph) -> None:
     if all(outcome.reason for outcome in outcomes):
         reason = outcomes[-1].reason if outcomes else "it has no NMS or proposal op"
         raise UnsupportedError(f"The model's results cannot be padded: {reason}.")
+    for value in g.body.outputs:
+        _declare_rows(value)
+
+
+def _declare_rows(output: Value) -> None:
+    """Declare a padded output's rows: a number, or such as `100*batch` if the batch is open."""
+    table = origin(output)
+    node = table.producer()
+    if node is None or kind(node) not in _PADDABLE or not attribute(node, "padded"):
+        return
+    counts = node.outputs[-1]
+    if table is counts or table.shape is None or counts.shape is None:
+        return
+    images = counts.shape[0]
+    each = settings(node)["post_nms_top_n" if node.op_type == "GenerateProposals" else "keep_top_k"]
+    rows = table.shape[0] if isinstance(images, int) or images.value is None else f"{each}*{images}"
+    output.shape = ir.Shape([rows, *table.shape[1:]])
 
 
 @rule(*_PADDABLE, does="rows -> padded rows")
