@@ -7,7 +7,7 @@ from google.protobuf.message import DecodeError
 
 from ..errors import ModelFileError
 from ..limits import MAX_NESTING, MAX_OPS
-from ..program import DTYPES, IF, WHILE, Op, Program, Variable, copy_op, walk
+from ..program import DTYPES, IF, PER_IMAGE_FEEDS, WHILE, Op, Program, Variable, copy_op, walk
 from .branches import join_branches
 from .messages import ProgramMessage
 
@@ -37,8 +37,10 @@ def parse_legacy(data: bytes) -> Program:
     feeds, fetches = _by_column(ops, "feed"), _by_column(ops, "fetch")
     if not fetches:
         raise ModelFileError("it fetches nothing, so it was saved for training. Export it for inference")
-    # Paddle overwrites the declared sizes of a feed that a loop assigns to.
-    for name in {name for op in walk(ops) if op.type != "feed" for name in op.writes}.intersection(feeds):
+    # Paddle overwrites the declared sizes of a feed that a loop assigns to. PaddleDetection's loops over
+    # the images leave those of its own feeds alone, and their width says what they hold.
+    written = {name for op in walk(ops) if op.type != "feed" for name in op.writes}
+    for name in written.intersection(feeds).difference(PER_IMAGE_FEEDS):
         declared = reader.variables.get(name, Variable())
         reader.variables[name] = replace(declared, shape=declared.shape and (None,) * len(declared.shape))
     stored = [var for var in message.blocks[0].vars if var.persistable and var.type.kind == _TENSOR]
