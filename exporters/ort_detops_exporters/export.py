@@ -35,7 +35,7 @@ from .program import PER_IMAGE_FEEDS, Program, Variable, walk
 from .readers import read_program
 from .readers.locate import located
 from .readers.weights import read_weights
-from .rewrites import FUSIONS, SPEEDUPS, apply, pad_results
+from .rewrites import FUSIONS, SPEEDUPS, apply, find_target, pad_results
 from .translate import Content, unsupported_ops
 
 _HEAVY_BYTES = 32 << 20
@@ -49,6 +49,7 @@ def export_paddle(
     padded: bool = False,
     add_nms: bool | None = None,
     controls: ExportControls | None = None,
+    target: str = "default",
 ) -> onnx.ModelProto:
     """Convert a Paddle inference model, of any version from 1.x to 3.x. Paddle need not be installed.
 
@@ -57,6 +58,7 @@ def export_paddle(
     `fuse` replaces patterns of ops with faster ones. `padded` gives each image a fixed number of result rows.
     `add_nms` gives a model that was saved without NMS two more outputs, `detections` and `detections.counts`.
     By default it gets them if its pre-processing is known. `controls` changes NMS, shapes and outputs.
+    With "standard" as the `target`, the model has only standard ONNX ops, and runs without the op library.
 
     Raises ModelFileError if the files are missing or damaged, and UnsupportedError, listing every such op, if
     the graph cannot be exported faithfully.
@@ -69,7 +71,14 @@ def export_paddle(
         recipe = recipe or read_recipe(graph_file.parent)
         weights = read_weights(graph_file, program)
     return convert(
-        program, weights, recipe=recipe, fuse=fuse, padded=padded, add_nms=add_nms, controls=controls
+        program,
+        weights,
+        recipe=recipe,
+        fuse=fuse,
+        padded=padded,
+        add_nms=add_nms,
+        controls=controls,
+        target=target,
     )
 
 
@@ -82,8 +91,10 @@ def convert(
     padded: bool = False,
     add_nms: bool | None = None,
     controls: ExportControls | None = None,
+    target: str = "default",
 ) -> onnx.ModelProto:
     """Turn a pruned program into a checked model. This empties `weights`."""
+    goal = find_target(target)
     is_heavy = sum(array.nbytes for array in weights.values()) > _HEAVY_BYTES
     controls = controls or ExportControls()
     with reporting_bugs("the graph"):
@@ -103,6 +114,7 @@ def convert(
         recipe = recipe and with_output_form(g, controls.outputs, recipe)
         if fuse:
             apply(g, [*FUSIONS, *SPEEDUPS])
+        goal.convert(g)
         if is_heavy:
             gc.collect()  # Nodes and values refer to each other, and dead ones may hold weights.
         model = serialize(g)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from ort_detops.cli import terminal
-from ort_detops.cli.options import output_file
+from ort_detops.cli.options import TargetOption, output_file
 from ort_detops.cli.outputs import check_outputs
 
 if TYPE_CHECKING:
@@ -43,6 +43,7 @@ def export(
     triton_root: Annotated[
         str | None, _serving("Where the server sees that repository. Default: where it is now.")
     ] = None,
+    target: TargetOption = "default",
     fuse: Annotated[bool, typer.Option(help="Replace patterns of ops with faster ones.")] = True,
     score_threshold: Annotated[
         float | None, _control("In NMS, a detection must score above this.", min=0, max=1)
@@ -106,6 +107,10 @@ def export(
     start = time.perf_counter()
     if config and no_config:
         raise typer.BadParameter("give --config or --no-config, not both")
+    if decode and target == "standard":
+        raise typer.BadParameter(
+            "--decode needs op libraries, so it can't go with --target standard; use --preprocess"
+        )
     if not (output or triton):
         raise typer.BadParameter("give -o FILE.onnx, or --triton FOLDER")
     if triton_root and not (triton and triton_root.startswith("/")):
@@ -131,7 +136,7 @@ def export(
             outputs=output_form,
         )
         model = export_paddle(
-            graph, recipe=recipe, fuse=fuse, padded=padded, add_nms=add_nms, controls=controls
+            graph, recipe=recipe, fuse=fuse, padded=padded, add_nms=add_nms, controls=controls, target=target
         )
     recipe = Recipe.load(model) or recipe
     if preprocess or decode:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from ort_detops.cli import terminal
-from ort_detops.cli.options import output_file
+from ort_detops.cli.options import TargetOption, output_file
 from ort_detops.cli.outputs import check_outputs
 from ort_detops.errors import DetopsError
 
@@ -35,6 +35,7 @@ def _for_nms(text: str, *names: str, **settings: Any) -> Any:
 def optimize(
     model: Annotated[Path, typer.Argument(help="An .onnx file from any exporter.")],
     output: Annotated[Path, output_file("The ONNX file to write.", "--output", "-o")],
+    target: TargetOption = "default",
     input_file: Annotated[
         Path | None,
         _for_check("An .npz with an array for each input, or an .npy. Default: generated.", "--input"),
@@ -61,7 +62,7 @@ def optimize(
     max_detections: Annotated[int | None, _for_nms("For each image. Default: 300.", min=1)] = None,
     padded: Annotated[bool | None, _for_nms("Give each image --max-detections rows.", "--padded")] = None,
 ) -> None:
-    """Give our kernels to a detector that is already ONNX."""
+    """Give our kernels to a detector that is already ONNX, or take them out with --target standard."""
     from ort_detops_exporters import YoloNms, optimize_onnx
 
     check_outputs([output], filter(None, [model, input_file]))
@@ -87,6 +88,7 @@ def optimize(
         check=not no_check,
         device=device,
         threads=threads,
+        target=target,
     )
     _report(result)
     terminal.say(f"Wrote {output}" + ("" if result.changed else ", unchanged: there was nothing to replace"))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -13,6 +13,10 @@ from ort_detops.session import Device
 ModelArgument = Annotated[Path, typer.Argument(help="An exported .onnx file.")]
 DeviceOption = Annotated[Device, typer.Option(help="Where the model runs.")]
 ThreadsOption = Annotated[int | None, typer.Option(min=1, help="CPU threads. Default: one a core.")]
+TargetOption = Annotated[
+    Literal["default", "standard"],
+    typer.Option(help="With standard, write only standard ONNX ops: the file needs no op library."),
+]
 AddressOption = Annotated[
     str | None, typer.Option(help="With --ray: the cluster to join. Default: start a local Ray.")
 ]

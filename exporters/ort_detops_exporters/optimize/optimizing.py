@@ -11,12 +11,14 @@ import onnx
 from ort_detops.errors import DetopsError
 from ort_detops.files import replacing
 from ort_detops.graph import Graph
+from ort_detops.outputs import Outputs, describe_graph
+from ort_detops.recipe import Recipe
 from ort_detops.running import RunError
 from ort_detops.session import Device
 from ort_detops.verify import Comparison, compare
 
 from ..folding import Array
-from ..rewrites import FUSIONS, STANDARD_OPS
+from ..rewrites import FUSIONS, STANDARD_OPS, find_target
 from ..rewrites.matching import kind
 from ..rewrites.rule import RuleOutcome, apply
 from ..saving import data_file, write_model
@@ -63,14 +65,17 @@ def optimize_onnx(
     check: bool = True,
     device: Device = "cpu",
     threads: int | None = None,
+    target: str = "default",
 ) -> Optimization:
     """Write the model at `source` to `destination`, with `ai.detops` ops in place of slower ones.
+
+    With "standard" as the `target` it goes the other way: standard ops take the place of all `ai.detops` ops.
 
     To check it, both models run on `inputs`: arrays by name, or one array for the first input. The others are
     generated, in `shapes` if they are named there. If the answers differ, this raises DetopsError and writes
     nothing.
     """
-    source, destination = Path(source), Path(destination)
+    source, destination, goal = Path(source), Path(destination), find_target(target)
     model, data_files = onnx_files.load(source)
     written = {path.resolve() for path in (destination, data_file(destination))}
     if clash := next((path for path in (source, *data_files) if path.resolve() in written), None):
@@ -78,16 +83,19 @@ def optimize_onnx(
 
     g = onnx_files.graph_of(model, source)
     is_too_new = g.opset > _LAST_POOLING_OPSET and any(kind(node) in _POOLING for node in g.body.all_nodes())
-    outcomes, head = apply(g, [*STANDARD_OPS, *FUSIONS]), None
+    outcomes, head = apply(g, [*STANDARD_OPS, *FUSIONS] if goal.has_library else []), None
     if add_nms:
         head, outcome = append_nms(g, add_nms)
         outcomes.append(outcome)
-    result = Optimization(tuple(outcomes))
+    described = None if goal.has_library or head else describe_graph(g.body)  # Our ops tell what rows hold.
+    result = Optimization((*outcomes, *goal.convert(g)))
     with replacing(destination) as scratch:
         if result.changed:
             model = _with_interface(g, model)
         if head:
             head.describe(model)
+        elif described and result.changed:
+            _describe(model, described)
         write_model(model, scratch, external=bool(data_files))
         if check and result.changed:
             feeds = make_feeds(g.body, {} if inputs is None else inputs, shapes or {})
@@ -100,6 +108,13 @@ def optimize_onnx(
                     old = stack.enter_context(onnx_files.widened(old, head.name))
                 result = replace(result, check=_checked(old, scratch, feeds, head, device, threads))
     return result
+
+
+def _describe(model: onnx.ModelProto, outputs: Outputs) -> None:
+    """Say in the model's recipe what its outputs hold, unless it says so already."""
+    recipe = Recipe.load(model) or Recipe()
+    if recipe.outputs is None:
+        recipe.describing(outputs).store(model)
 
 
 def _with_interface(g: Graph, old: onnx.ModelProto) -> onnx.ModelProto:

@@ -7,6 +7,7 @@ from .rule import Outcome, RuleOutcome, apply
 from .scattered_pyramid import scattered_roi_align
 from .slow_forms import inner_softmax, separable_sampling, single_filter
 from .standard_ops import max_roi_pool, non_max_suppression, roi_align
+from .targets import find_target
 
 STANDARD_OPS = (roi_align, max_roi_pool, non_max_suppression)
 FUSIONS = (distributed_roi_align, scattered_roi_align, decode_nms)
@@ -14,4 +15,13 @@ FUSIONS = (distributed_roi_align, scattered_roi_align, decode_nms)
 SPEEDUPS = (inner_softmax, single_filter, separable_sampling)
 """For our own exports, whose opset and shapes are known."""
 
-__all__ = ["FUSIONS", "SPEEDUPS", "STANDARD_OPS", "Outcome", "RuleOutcome", "apply", "pad_results"]
+__all__ = [
+    "FUSIONS",
+    "SPEEDUPS",
+    "STANDARD_OPS",
+    "Outcome",
+    "RuleOutcome",
+    "apply",
+    "find_target",
+    "pad_results",
+]

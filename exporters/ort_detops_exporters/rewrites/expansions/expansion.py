@@ -1,0 +1,82 @@
+"""Makes a rule of a function that spells one `ai.detops` op out in standard ops."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import onnx_ir as ir
+
+from ort_detops import ops
+from ort_detops.domain import DOMAIN, OPS
+from ort_detops.domain.declaration import FLOAT, Input, OpDeclaration
+from ort_detops.graph import Value
+
+from ...builder import dtype, with_dims
+from ..draft import Draft
+from ..matching import optional, settings
+from ..rule import CannotReplace, Rule
+from .tensor import Tensor
+
+_Formula: TypeAlias = Callable[..., Tensor | Sequence[Tensor]]
+
+
+def expands(op_type: str) -> Callable[[_Formula], Rule]:
+    """Make a rule of a function that takes the op's inputs and attributes by name, and returns its outputs.
+
+    Like a kernel, it works in float32: it gets float32 and int64 tensors, and its results are converted.
+    """
+    declared = OPS[op_type]
+
+    def make_rule(formula: _Formula) -> Rule:
+        def build(g: Draft, node: ir.Node) -> list[Value]:
+            inputs, attributes = _inputs(declared, node), settings(node)
+            # The op's builder checks the node, which may come from any file, and tells its outputs' types.
+            foretold = _flattened(getattr(ops, declared.builder_name)(g, **inputs, **attributes))
+            tensors = {spec.name: _as_tensors(g, spec, inputs[spec.name]) for spec in declared.inputs}
+            results = _flattened(formula(**tensors, **attributes))
+            return [result.cast(dtype(like)).value for result, like in zip(results, foretold, strict=True)]
+
+        return _rule(op_type, build)
+
+    return make_rule
+
+
+def refuses(op_type: str, reason: str) -> Rule:
+    """The rule for an op that has no expansion."""
+
+    def build(g: Draft, node: ir.Node) -> list[Value]:
+        raise CannotReplace(reason)
+
+    return _rule(op_type, build)
+
+
+def _rule(op_type: str, build: Callable[[Draft, ir.Node], list[Value]]) -> Rule:
+    kind = f"{DOMAIN}.{op_type}"
+    return Rule((kind,), f"{kind} -> standard ops", build)
+
+
+def _inputs(declared: OpDeclaration, node: ir.Node) -> dict[str, Any]:
+    """The node's inputs, as the op's builder takes them."""
+    single = [spec.name for spec in declared.inputs if not spec.is_list]
+    lists = [spec.name for spec in declared.inputs if spec.is_list]
+    inputs: dict[str, Any] = {name: optional(node, index) for index, name in enumerate(single)}
+    rest = list(node.inputs[len(single) :])  # The lists come last, and are equally long.
+    for index, name in enumerate(lists):
+        inputs[name] = rest[index * len(rest) // len(lists) : (index + 1) * len(rest) // len(lists)]
+    return inputs
+
+
+def _as_tensors(g: Draft, spec: Input, given: Value | list[Value] | None) -> Any:
+    if not isinstance(given, Value):
+        return given and [_as_tensors(g, spec, value) for value in given]
+    if given.shape is None and len(spec.forms) == 1:
+        with_dims(given, [None] * len(spec.forms[0]))
+    if spec.shape_only:
+        return Tensor(g, given)
+    return Tensor(g, given).cast(np.float32 if spec.types is FLOAT else np.int64)
+
+
+def _flattened(results: Any) -> list[Any]:
+    if not isinstance(results, tuple | list):
+        return [results]
+    return [item for result in results for item in _flattened(result)]
