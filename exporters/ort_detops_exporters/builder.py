@@ -338,6 +338,8 @@ class Builder(Graph):
     def slice(
         self, x: Value, axes: Sequence[int], starts: Operand, ends: Operand, steps: Operand | None = None
     ) -> Value:
+        if axes and not rank(x):
+            raise InvalidOpError("a scalar cannot be sliced")
         axes = [axis_of(axis, rank(x)) for axis in axes]
         steps = [1] * len(axes) if steps is None else steps
         starts, ends, steps = (
@@ -433,6 +435,9 @@ class Builder(Graph):
         found = [old if new == 1 or (isinstance(old, int) and old != 1) else new for old, new in pairs]
         if None not in wanted and found == dims(x) and None not in found:
             return x
+        if 0 in wanted and len(wanted) <= rank(x):  # ONNX Runtime drops an Expand that grows no axis.
+            emptied = [axis - len(wanted) for axis, size in enumerate(wanted) if size == 0]
+            x = self.slice(x, emptied, [0] * len(emptied), [0] * len(emptied))
         return with_dims(self.op("Expand", x, shape), found)
 
     def expand_like(self, x: Value, other: Value) -> Value:

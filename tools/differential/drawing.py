@@ -49,6 +49,11 @@ class Tensor:
     def dtype(self) -> str:
         return self.array.dtype.name
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether it holds only short binary fractions, which no implementation rounds differently."""
+        return not (self.array.astype(float) * 4096 % 1).any()
+
 
 @dataclass(frozen=True)
 class Input:

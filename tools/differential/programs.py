@@ -93,7 +93,12 @@ def _add_step(program: DrawnProgram, name: str, d: Draw, scope: dict[str, Any]) 
 
 
 def _can_continue(result: Array) -> bool:
-    """What an op does with NaN and infinities is drawn where it is defined, and not by accident."""
+    """Whether another step may take this result.
+
+    What an op does with NaN and infinities is drawn where it is defined, and not by accident.
+    """
+    if result.dtype == np.float16 and not Tensor("", result.astype(float) / 64).is_exact:
+        return False  # ONNX Runtime keeps float32 between two ops, where Paddle rounds.
     return bool(np.isfinite(result).all() and (result.size == 0 or abs(result.astype(float)).max() < 1e6))
 
 
@@ -117,6 +122,6 @@ def _nudged(result: Any, sign: int) -> Any:
     array = np.array(result)
     if array.dtype not in (np.float32, np.float64):
         return result
-    if (array * 4096 % 1).any():
+    if not Tensor("", array).is_exact:
         array = array * (1 + np.random.default_rng(0).choice([-sign, sign], array.shape) * _ROUNDING)
     return paddle.to_tensor(np.where(array == 0, sign * 0.0, array).astype(np.array(result).dtype))

@@ -20,6 +20,7 @@ from . import (  # noqa: F401
     quantization,
     reduction,
     resampling,
+    running,
     slicing,
     sorting,
     tensor_arrays,

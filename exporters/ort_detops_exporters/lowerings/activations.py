@@ -40,12 +40,33 @@ def _is_infinite(g: Builder, x: Value) -> Value:
     return g.op("IsInf", g.cast(x, np.float64 if dtype(x) == np.float64 else np.float32))
 
 
+def _with_float64_formula(name: str) -> Callable[[Builder, Value], Value]:
+    return lambda g, x: _IN_FLOAT64[name](g, x) if dtype(x) == np.float64 else g.op(name.title(), x)
+
+
+def _cosine(g: Builder, x: Value) -> Value:
+    return g.op("Sin", g.op("Add", x, math.pi / 2))
+
+
+def _hyperbolic(op_type: str) -> Callable[[Builder, Value], Value]:
+    return lambda g, x: g.op("Div", g.op(op_type, g.op("Exp", x), g.op("Exp", g.op("Neg", x))), 2)
+
+
+# ONNX Runtime has these in float32 only, where a large operand would lose its phase or overflow.
+_IN_FLOAT64: dict[str, Callable[[Builder, Value], Value]] = {
+    "cos": _cosine,
+    "tan": lambda g, x: g.op("Div", g.op("Sin", x), _cosine(g, x)),
+    "cosh": _hyperbolic("Add"),
+    "sinh": _hyperbolic("Sub"),
+}
 _EXACT_ON_INTEGERS = ("abs", "sign", "square", "floor", "ceil", "trunc", "relu")
 for _name in (
     *("abs", "erf", "exp", "log", "reciprocal", "relu", "sigmoid", "sign", "softsign", "sqrt"),
-    *("cos", "sin", "tan", "acos", "asin", "atan", "cosh", "sinh", "tanh", "acosh", "asinh", "atanh"),
+    *("sin", "acos", "asin", "atan", "tanh", "acosh", "asinh", "atanh"),
 ):
     _unary(_name, _name.title())
+for _name in _IN_FLOAT64:
+    _unary(_name, _with_float64_formula(_name))
 _unary("floor", _rounding("Floor"))
 _unary("ceil", _rounding("Ceil"))
 _unary("trunc", truncate)
@@ -103,6 +124,10 @@ def elu(g: Builder, x: Value, *, alpha: float = 1.0) -> Value:
 
 @lowers("celu", "X -> Out", pir="celu")
 def celu(g: Builder, x: Value, *, alpha: float = 1.0) -> Value:
+    if dtype(x) == np.float64:
+        return g.where(
+            g.op("Greater", x, 0), x, g.op("Mul", g.op("Sub", g.op("Exp", g.op("Div", x, alpha)), 1), alpha)
+        )
     return g.op("Celu", x, alpha=alpha)
 
 

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from ort_detops.graph import Value
 
 from ..builder import END, Builder, data, dims, dtype, rank, sizes, with_dims
@@ -136,8 +134,8 @@ def conv2d_transpose(
 
 def _patch_cells(g: Builder, size: Value, taps: int, stride: int, dilation: int) -> Value:
     """[taps, patches]: the cell of a padded axis that each tap of each patch lies on."""
-    span = g.op("Sub", size, dilation * (taps - 1))
-    starts = with_dims(g.op("Range", np.array(0), span, stride), [None])
+    count = g.op("Add", g.op("Div", g.op("Sub", size, dilation * (taps - 1) + 1), stride), 1)
+    starts = g.op("Mul", g.arange(count), stride)
     return g.op("Add", g.unsqueeze(g.op("Mul", g.arange(taps), dilation), 1), starts)
 
 
@@ -154,9 +152,12 @@ def unfold(
 ) -> Value:
     _check_patches(kernel_sizes, strides, paddings, dilations)
     top, left, bottom, right = paddings
-    x = g.op("Pad", x, [0, 0, top, left, 0, 0, bottom, right])
-    for axis, *window in zip((2, 4), kernel_sizes, strides, dilations, strict=True):
-        x = g.op("Gather", x, _patch_cells(g, g.size(x, axis), *window), axis=axis)
+    padded = g.op("Add", g.shape(x, 2), [top + bottom, left + right])
+    # A patch that is larger than the input by less than a stride still counts, and reads zeros.
+    x = g.op("Pad", x, [0, 0, top, left, 0, 0, bottom + strides[0] - 1, right + strides[1] - 1])
+    for position, window in enumerate(zip(kernel_sizes, strides, dilations, strict=True)):
+        cells = _patch_cells(g, g.op("Gather", padded, position), *window)
+        x = g.op("Gather", x, cells, axis=2 + 2 * position)
     return g.merge_axes(g.merge_axes(g.transpose(x, [0, 1, 2, 4, 3, 5]), 4, 6), 1, 4)
 
 

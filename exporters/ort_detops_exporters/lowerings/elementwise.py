@@ -12,7 +12,7 @@ from ort_detops.graph import Value
 
 from ..arrays import promote
 from ..builder import Builder, dims, dtype, rank, sizes, with_dims
-from ..errors import InvalidOpError, UnsupportedError
+from ..errors import InvalidOpError
 from ..registry import DType, Scalar, lowers
 
 
@@ -83,10 +83,34 @@ def _logical(op_type: str) -> Callable[[Builder, Value, Value], Value]:
     return lambda g, x, y: g.op(op_type, g.cast(x, np.bool_), g.cast(y, np.bool_))
 
 
-def _booleans(*values: Value) -> tuple[Value, ...]:
-    if dtype(values[0]) != np.bool_:
-        raise UnsupportedError("bitwise ops are supported only on booleans")
-    return values
+def _bitwise(op_type: str) -> Callable[[Builder, Value, Value], Value]:
+    """Opset 17 has these for booleans only. A sum holds each bit that both integers have twice."""
+
+    def emit(g: Builder, x: Value, y: Value) -> Value:
+        if (own := dtype(x)) == np.bool_:
+            return g.op(op_type, x, y)
+        x, y = g.cast(x, np.int64), g.cast(y, np.int64)
+        both = _common_bits(g, x, y)
+        either = g.op("Sub", g.op("Add", x, y), both)
+        return g.cast({"And": both, "Or": either, "Xor": g.op("Sub", either, both)}[op_type], own)
+
+    return emit
+
+
+def _common_bits(g: Builder, x: Value, y: Value) -> Value:
+    powers, sign_bit = 2 ** np.arange(63), g.constant(np.iinfo(np.int64).min)
+    signs = [g.where(g.op("Less", each, 0), sign_bit, 0) for each in (x, y)]
+    bits = [
+        g.op("Mod", g.op("Div", g.unsqueeze(g.op("Sub", each, sign), -1), powers), 2)
+        for each, sign in zip((x, y), signs, strict=True)
+    ]
+    # ONNX Runtime reduces integers by way of floats, but its running sum is exact.
+    totals = g.op("CumSum", g.op("Mul", g.op("Mul", *bits), powers), -1)
+    return g.op("Add", g.op("Gather", totals, -1, axis=-1), g.where(g.op("Equal", *signs), signs[0], 0))
+
+
+def _heaviside(g: Builder, x: Value, at_zero: Value) -> Value:
+    return g.where(g.op("Equal", x, 0), at_zero, g.cast(g.op("Greater", x, 0), dtype(x)))
 
 
 def _skipping_nan(op_type: str) -> Callable[[Builder, Value, Value], Value]:
@@ -108,6 +132,7 @@ _binary("elementwise_mod", "remainder", _remainder)
 _binary("elementwise_floordiv", "floor_divide", _floor_divide)
 _binary("elementwise_fmax", "fmax", _skipping_nan("Max"))
 _binary("elementwise_fmin", "fmin", _skipping_nan("Min"))
+_binary("elementwise_heaviside", "heaviside", _heaviside)
 _binary("equal", "equal", "Equal")
 _binary("not_equal", "not_equal", lambda g, x, y: g.op("Not", g.op("Equal", x, y)))
 for _name, _op_type in {
@@ -119,19 +144,18 @@ for _name, _op_type in {
     _binary(_name, _name, _op_type)
 for _name in ("and", "or", "xor"):
     _binary(f"logical_{_name}", f"logical_{_name}", _logical(_name.title()))
-_binary("bitwise_and", "bitwise_and", lambda g, x, y: g.op("And", *_booleans(x, y)))
-_binary("bitwise_or", "bitwise_or", lambda g, x, y: g.op("Or", *_booleans(x, y)))
-_binary("bitwise_xor", "bitwise_xor", lambda g, x, y: g.op("Xor", *_booleans(x, y)))
+    _binary(f"bitwise_{_name}", f"bitwise_{_name}", _bitwise(_name.title()))
 
 
 @lowers("atan2", "X1 X2 -> Out", pir="atan2")
 def atan2(g: Builder, y: Value, x: Value) -> Value:
     def has_sign(value: Value) -> Value:  # -0 has one.
-        return g.op("Less", g.op("Reciprocal", value), 0)
+        return g.op("Less", g.op("Add", value, g.op("Reciprocal", value)), 0)
 
     y, x = (each if dtype(each).kind == "f" else g.cast(each, np.float64) for each in same_type(g, y, x))
-    is_origin = g.op("And", g.op("Equal", x, 0), g.op("Equal", y, 0))
-    angle = g.op("Atan", g.op("Div", y, g.where(is_origin, 1, x)))
+    is_diagonal = g.op("Equal", g.op("Abs", x), g.op("Abs", y))  # 0 / 0 and inf / inf have an angle too.
+    slope = g.where(is_diagonal, g.op("Mul", g.op("Sign", x), g.op("Sign", y)), g.op("Div", y, x))
+    angle = g.op("Atan", slope)
     turn = g.where(has_sign(y), g.cast(-math.pi, dtype(x)), math.pi)
     return g.where(has_sign(x), g.op("Add", angle, turn), angle)
 

@@ -102,6 +102,7 @@ def diagonal(g: Builder, x: Value, *, offset: int = 0, axis1: int = 0, axis2: in
 
 @lowers("trace", "Input -> Out", pir="trace")
 def trace(g: Builder, x: Value, *, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Value:
+    axis1, axis2 = sorted(axis_of(axis, rank(x)) for axis in (axis1, axis2))  # Unlike Paddle's `diagonal`.
     return g.op("ReduceSum", diagonal(g, x, offset=offset, axis1=axis1, axis2=axis2), [-1], keepdims=0)
 
 
@@ -153,7 +154,8 @@ def index_put(g: Builder, x: Value, indices: list[Value], value: Value, *, accum
 def repeat_interleave(g: Builder, x: Value, *, repeats: Vector, axis: int = 0) -> Value:
     if sizes(repeats) != [1]:
         return g.op("Gather", x, row_owners(g, repeats), axis=axis)
-    return g.op("Gather", x, g.op("Div", g.arange(g.op("Mul", g.size(x, axis), repeats)), repeats), axis=axis)
+    cells = g.arange(g.op("Mul", g.size(x, axis), repeats))
+    return g.op("Gather", x, g.op("Div", cells, g.op("Max", repeats, 1)), axis=axis)
 
 
 _TRAINING = "is_sparse sparse is_distributed remote_prefetch trainer_id entry table_class grad_inplace"

@@ -138,20 +138,26 @@ def split(
 ) -> list[Value]:
     axis, count = axis_of(axis, rank(x)), len(g.declared)
     if sections is None or sizes(sections) == [0]:
-        lengths = g.expand(g.op("Div", g.size(x, axis), num), [count])
-    elif -1 in g.known(sections):
-        rest = g.op("Sub", g.size(x, axis), g.op("Add", g.op("ReduceSum", sections), 1))
-        at = g.known(sections).index(-1)
-        lengths = g.vector(g.slice(sections, [0], [0], [at]), rest, g.slice(sections, [0], [at + 1], [END]))
-    else:
-        lengths = sections
-    if data(x) is not None and (known := data(lengths)) is not None:
+        sections = g.expand(g.op("Div", g.size(x, axis), num), [count])
+    elif None in g.known(sections) or -1 in g.known(sections):
+        sections = _with_the_rest(g, sections, g.size(x, axis))
+    if data(x) is not None and (known := data(sections)) is not None:
         return [g.slice(x, [axis], [end - n], [end]) for n, end in zip(known, np.cumsum(known), strict=True)]
-    parts = g.ops("Split", x, lengths, outputs=count, axis=axis)
+    parts = g.ops("Split", x, sections, outputs=count, axis=axis)
     return [
         with_dims(part, [*dims(x)[:axis], length, *dims(x)[axis + 1 :]])
-        for part, length in zip(parts, g.known(lengths), strict=True)
+        for part, length in zip(parts, g.known(sections), strict=True)
     ]
+
+
+def _with_the_rest(g: Builder, sections: Value, size: Value) -> Value:
+    """Replace a section of -1 with what the others leave. Sections that are known stay so."""
+    rest = g.op("Sub", size, g.op("Add", g.op("ReduceSum", sections, keepdims=0), 1))
+    lengths = []
+    for position, known in enumerate(g.known(sections)):
+        length = g.op("Gather", sections, position)
+        lengths.append(g.where(g.op("Equal", length, -1), rest, length) if known in (None, -1) else length)
+    return g.vector(*lengths)
 
 
 @lowers("unbind", "X -> Out*", pir="unbind")

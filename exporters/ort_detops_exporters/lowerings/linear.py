@@ -8,11 +8,12 @@ import numpy as np
 
 from ort_detops.graph import Value
 
-from ..builder import END, Builder, Dim, axis_of, dims, dtype, rank, with_dims
+from ..builder import END, Builder, Dim, axis_of, dims, dtype, rank, sizes, with_dims
 from ..errors import InvalidOpError, UnsupportedError
 from ..loops import repeat
 from ..registry import lowers
 
+_FIRST_AXIS_OF_THREE = 9  # What `cross` saves when it is given no axis.
 _EINSUM_TERM = re.compile(r"[a-zA-Z]{0,9}(\.\.\.[a-zA-Z]{0,9})?")
 
 
@@ -183,3 +184,26 @@ def smooth_l1_loss(
     loss = g.where(g.op("Less", distance, knee), curved, g.op("Sub", distance, 0.5 * knee))
     loss = loss if outside is None else g.op("Mul", loss, outside)
     return g.op("ReduceSum", g.merge_axes(loss, 1, rank(loss)), [1]), difference
+
+
+@lowers("cross", "X Y -> Out", pir="cross", renames="dim=axis")
+def cross(g: Builder, x: Value, y: Value, *, axis: int = _FIRST_AXIS_OF_THREE) -> Value:
+    if axis == _FIRST_AXIS_OF_THREE:
+        axis = next((index for index, size in enumerate(sizes(x)) if size in (3, None)), 0)
+        if sizes(x)[axis : axis + 1] != [3]:
+            raise UnsupportedError("its axis depends on a size that is not known at export time")
+
+    def term(first: list[int], second: list[int]) -> Value:
+        return g.op("Mul", g.op("Gather", x, first, axis=axis), g.op("Gather", y, second, axis=axis))
+
+    return g.op("Sub", term([1, 2, 0], [2, 0, 1]), term([2, 0, 1], [1, 2, 0]))
+
+
+@lowers("kron", "X Y -> Out", pir="kron")
+def kronecker_product(g: Builder, x: Value, y: Value) -> Value:
+    count = max(rank(x), rank(y))
+    x, y = (g.unsqueeze(each, *range(count - rank(each))) for each in (x, y))
+    products = g.op("Mul", g.unsqueeze(x, *range(1, 2 * count, 2)), g.unsqueeze(y, *range(0, 2 * count, 2)))
+    for axis in range(count):
+        products = g.merge_axes(products, axis, axis + 2)
+    return products

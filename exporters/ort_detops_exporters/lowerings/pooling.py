@@ -137,19 +137,26 @@ def _as_onnx(
         return attributes | {"auto_pad": "SAME_UPPER"} if is_exact else None
     counts_padding = counts_padding and bool(fixed.any())
     befores, afters = fixed.reshape(2, -1).tolist()
+    rounds_up_by_padding = False  # ONNX's ceil_mode would give an input that small no window.
     for size, taps, stride, before, after in zip(sizes(x)[2:], kernel, strides, befores, afters, strict=True):
         overhang = 0  # How far the last window can reach past the padding.
         if ceil_mode:
             overhang = stride - 1 if size is None else (taps - size - before - after) % stride
-        elif (shortfall := taps - (size or 1) - before - after) > 0:
-            # Paddle pools an input that is smaller than the window, if only by less than a stride.
-            overhang = min(shortfall, stride - 1)
+        if (shortfall := taps - (size or 1) - before - after) > 0:
+            # Paddle rounds toward zero, so it pools an input that is a little smaller than the window.
+            overhang = max(overhang, min(shortfall, stride - 1))
             if size is not None:
                 return None
+            rounds_up_by_padding |= ceil_mode and shortfall >= stride
         can_miss_the_input = before >= taps or after >= taps or (ceil_mode and after + overhang >= taps)
         # Paddle counts as much padding after the input as before it, and none of the overhang.
         if can_miss_the_input or (counts_padding and (overhang or after > before)):
             return None
+    if rounds_up_by_padding:
+        afters = [after + stride - 1 for after, stride in zip(afters, strides, strict=True)]
+        if counts_padding or any(after >= taps for after, taps in zip(afters, kernel, strict=True)):
+            return None
+        return attributes | {"pads": befores + afters}
     attributes |= {"pads": fixed.tolist(), "ceil_mode": int(ceil_mode and max(strides) > 1)}
     return attributes | {"count_include_pad": 1} if counts_padding else attributes
 
@@ -221,3 +228,18 @@ def _maxima(g: Builder, x: Value, windows: list[_Windows]) -> tuple[Value, Value
         chosen = g.op("GatherElements", _gather_windows(g, positions, axis, each, -1), best, axis=axis + 1)
         x, positions = g.op("ReduceMax", cells, axes=[axis + 1], keepdims=0), g.squeeze(chosen, axis + 1)
     return x, positions
+
+
+@lowers(
+    "unpool",
+    "X Indices -> Out",
+    pir="unpool: X Indices output_size",
+    ignores="unpooling_type data_format ksize strides paddings padding",
+)
+def max_unpool(g: Builder, x: Value, indices: Value, *, output_size: Vector) -> Value:
+    """Put each value back where max pooling found it."""
+    extent = g.with_length(output_size, 2)
+    cells = g.op("ReduceProd", extent, keepdims=0)
+    zeros = g.expand(g.cast(0, dtype(x)), g.vector(g.shape(x, 0, 2), cells))
+    placed = g.op("ScatterElements", zeros, g.merge_axes(indices, 2, 4), g.merge_axes(x, 2, 4), axis=2)
+    return g.reshape(placed, g.vector(0, 0, extent))

@@ -8,8 +8,7 @@ import numpy as np
 
 from ort_detops.graph import Value
 
-from ..builder import Builder, axis_of, dims, dtype, rank, sizes, with_dims
-from ..loops import repeat
+from ..builder import Builder, axis_of, dtype, rank, sizes
 from ..registry import DType, Ints, Scalar, lowers
 
 
@@ -21,7 +20,9 @@ def reduce(g: Builder, op_type: str, x: Value, axes: Ints, keep: bool) -> Value:
     if op_type == "ReduceSum":
         return g.op(op_type, x, axes, keepdims=int(keep))
     if op_type == "ReduceMean" and 0 in [sizes(x)[axis] for axis in axes]:
-        return g.op("Div", g.op("ReduceSum", x, axes, keepdims=int(keep)), 0)
+        return g.cast(
+            g.op("Div", g.cast(g.op("ReduceSum", x, axes, keepdims=int(keep)), np.float32), 0), dtype(x)
+        )
     if op_type == "ReduceMean" and rank(x) == 4 and axes == [2, 3] and dtype(x) == np.float32:
         pooled = g.op("GlobalAveragePool", x)  # It stays in ONNX Runtime's blocked layout.
         return pooled if keep else g.squeeze(pooled, 2, 3)
@@ -100,44 +101,6 @@ def p_norm(
         return reduce(g, "ReduceSum", g.op("Sign", magnitude), axes, keepdim)
     total = reduce(g, "ReduceSum", g.op("Pow", magnitude, g.cast(porder, dtype(x))), axes, keepdim)
     return g.op("Pow", total, g.cast(1 / porder, dtype(x)))
-
-
-@lowers("cumsum", "X -> Out", pir="cumsum: X axis")
-def cumsum(
-    g: Builder,
-    x: Value,
-    *,
-    axis: int = -1,
-    flatten: bool = False,
-    exclusive: bool = False,
-    reverse: bool = False,
-) -> Value:
-    x, axis = (g.reshape(x, [-1]), 0) if flatten else (x, axis)
-    if rank(x) == 0:
-        return x
-    return g.op("CumSum", x, axis, exclusive=int(exclusive), reverse=int(reverse))
-
-
-@lowers("cumprod", "X -> Out", pir="cumprod")
-def cumprod(g: Builder, x: Value, *, dim: int = -1, exclusive: bool = False, reverse: bool = False) -> Value:
-    """ONNX has only sums. Each pass doubles the run of elements that every product covers."""
-    if rank(x) == 0:
-        return g.cast(1, dtype(x)) if exclusive else x
-    axis = axis_of(dim, rank(x))
-    size = g.size(x, axis)
-
-    def shifted(g: Builder, x: Value, distance: Value) -> Value:
-        cells = g.op("Add" if reverse else "Sub", g.arange(size), distance)
-        is_inside = g.op("And", g.op("GreaterOrEqual", cells, 0), g.op("Less", cells, size))
-        moved = g.op("Gather", x, g.where(is_inside, cells, 0), axis=axis)
-        return g.where(g.along(is_inside, axis, rank(x)), moved, 1)
-
-    def double(g: Builder, turn: Value, products: Value) -> Value:
-        return g.op("Mul", products, shifted(g, products, g.op("Gather", distances, turn)))
-
-    distances = g.constant(2 ** np.arange(40))
-    passes = g.op("ReduceSum", g.cast(g.op("Less", distances, size), np.int64), keepdims=0)
-    return repeat(g, passes, with_dims(shifted(g, x, g.constant(1)), dims(x)) if exclusive else x, double)
 
 
 @lowers("dist", "X Y -> Out", pir="dist")

@@ -6,8 +6,9 @@ import numpy as np
 
 from ort_detops.graph import Value
 
-from ..builder import Builder, axis_of, dims, rank, with_dims
-from ..registry import DType, Scalar, lowers
+from ..builder import Builder, axis_of, dims, dtype, rank, with_dims
+from ..registry import DType, Ints, Scalar, lowers
+from .reduction import any_of
 
 
 @lowers("top_k top_k_v2", "X -> Out Indices", pir="topk: X k", renames="K=k", ignores="sorted")
@@ -71,3 +72,18 @@ def kth_value(
         return values, indices
     last = [-1] if keepdim else -1
     return g.op("Gather", values, last, axis=axis), g.op("Gather", indices, last, axis=axis)
+
+
+@lowers("", "X -> Out", pir="median")
+def median(g: Builder, x: Value, *, axis: Ints = (), keepdim: bool = True, mode: str = "avg") -> Value:
+    axes = sorted({axis_of(each, rank(x)) for each in axis} or range(rank(x)))
+    kept = [each for each in range(rank(x)) if each not in axes]
+    rows = g.merge_axes(g.transpose(x, [*kept, *axes]), len(kept), rank(x)) if axes else g.unsqueeze(x, 0)
+    ordered, count = argsort(g, rows)[0], g.size(rows, -1)
+    middle = g.op("Gather", ordered, g.op("Div", g.op("Sub", count, 1), 2), axis=-1)
+    if mode == "avg":
+        upper = g.op("Gather", ordered, g.op("Div", count, 2), axis=-1)
+        middle = g.op("Div", g.op("Add", middle, upper), 2)
+    if dtype(x).kind == "f":
+        middle = g.where(any_of(g, g.op("Not", g.op("Equal", rows, rows)), [-1]), np.nan, middle)
+    return g.unsqueeze(middle, *axes) if keepdim else middle

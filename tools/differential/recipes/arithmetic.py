@@ -73,11 +73,14 @@ def softmax(d: Draw) -> str:
 
 @recipe(8)
 def binary(d: Draw) -> str:
-    name = d.pick("add", "subtract", "multiply", "maximum", "minimum", "fmax", "fmin", "atan2")
+    name = d.pick("add", "subtract", "multiply", "maximum", "minimum", "fmax", "fmin", "atan2", "heaviside")
     x = d.with_specials(d.operand(dtypes=ANY_TYPE))
     y = d.with_specials(_partner(d, x, d.pick(*NUMBERS) if d.chance(0.15) else None))
-    if name == "atan2" and not d.is_pir and x.shape != y.shape:  # Paddle 2 reads past the smaller one.
-        raise NoFitError
+    if not d.is_pir:
+        if name in ("atan2", "heaviside") and x.shape != y.shape:
+            raise NoFitError  # Paddle 2 reads past the smaller operand, or swaps the two.
+        if name in ("maximum", "minimum") and (np.isnan(x.array).any() or np.isnan(y.array).any()):
+            raise NoFitError  # Whether a NaN wins depends on its place.
     return call(f"P.{name}", *d.shuffled([x, y]))
 
 
@@ -202,6 +205,14 @@ def product(d: Draw) -> str:
         case "cdist":
             return call("P.cdist", x, d.tensor([*x.shape[:-2], columns, inner], x.dtype), d.pick(1.0, 2.0))
     return call("F.cosine_similarity", x, d.tensor(x.shape, x.dtype), d.axis(x.rank))
+
+
+@recipe(1)
+def cross_and_kronecker(d: Draw) -> str:
+    x = d.operand((1, 2, 3), NUMBERS, empty=False)
+    if 3 in x.shape:
+        return call("P.cross", x, d.tensor(x.shape, x.dtype), d.pick(9, x.shape.index(3) - d.pick(0, x.rank)))
+    return call("P.kron", x, d.tensor(d.shape(d.between(1, 2)), x.dtype))
 
 
 @recipe(2)

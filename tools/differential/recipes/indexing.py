@@ -13,13 +13,8 @@ def _bound(d: Draw, size: int) -> int:
 
 def _check_stride(d: Draw, size: int, start: int | None, end: int | None, step: int | None) -> None:
     """Paddle 2 reads past the end of an axis when a strided slice lies wholly beyond it."""
-    if (
-        step
-        and not d.is_pir
-        and (start is None or start >= size)
-        and (end is None or end >= size)
-        and (start or end)
-    ):
+    is_beyond = all(bound is None or bound >= size for bound in (start, end)) and (start or end)
+    if step and not d.is_pir and (is_beyond or size == 0):
         raise NoFitError
 
 
@@ -119,7 +114,8 @@ def crop(d: Draw) -> str:
 @recipe(4)
 def gather(d: Draw) -> str:
     x = d.operand(WITH_AXES, ANY_TYPE)
-    axis, count = d.axis(x.rank), d.between(0, 5)
+    axis = d.axis(x.rank)
+    count = d.between(0 if d.is_pir or axis >= 0 else 1, 5)  # Paddle 2 misplaces an empty negative axis.
     if d.chance(0.3):
         return call("P.index_select", x, d.indices([count], x.shape[axis], negative=True), axis)
     return call("P.gather", x, d.indices(d.pick([], [count], [count], [count, 1]), x.shape[axis]), axis)

@@ -118,6 +118,13 @@ def adaptive_pooling(d: Draw) -> str:
     return call(f"F.adaptive_avg_pool{axes}d", x, d.numbers(bins) if isinstance(bins, list) else bins)
 
 
+@recipe(1)
+def unpooling(d: Draw) -> str:
+    x, window = d.feature_map(), d.between(1, 3)
+    size = d.pick(None, x.shape[2:])
+    return f"F.max_unpool2d(*F.max_pool2d({x}, {window}, return_mask=True), {window}, output_size={size})"
+
+
 @recipe(3)
 def patches(d: Draw) -> str:
     kernel, strides, dilations = (_per_axis(d, 2, 1, high) for high in (3, 3, 2))

@@ -2,7 +2,19 @@
 
 import numpy as np
 
-from ..drawing import ANY_RANK, ANY_TYPE, INTEGERS, NUMBERS, WITH_AXES, Draw, NoFitError, Tensor, call, recipe
+from ..drawing import (
+    ANY_RANK,
+    ANY_TYPE,
+    FLOATS,
+    INTEGERS,
+    NUMBERS,
+    WITH_AXES,
+    Draw,
+    NoFitError,
+    Tensor,
+    call,
+    recipe,
+)
 
 
 def _some_axes(d: Draw, x: Tensor) -> int | list[int] | None:
@@ -13,8 +25,15 @@ def _some_axes(d: Draw, x: Tensor) -> int | list[int] | None:
 def reduce(d: Draw) -> str:
     name = d.pick("sum", "sum", "mean", "max", "min", "prod", "amax", "amin", "logsumexp", "count_nonzero")
     x = d.operand(dtypes=ANY_TYPE)
+    if (
+        name == "prod"
+        and np.log2(np.maximum(abs(x.array.astype(float)), 1)).sum() > 30
+        and x.array.dtype.kind != "f"
+    ):
+        raise NoFitError  # What an integer overflows to is not defined.
     if name in ("sum", "prod") and d.chance(0.2):
-        return call(f"P.{name}", x, _some_axes(d, x), keepdim=d.chance(), dtype=d.pick(*NUMBERS))
+        dtype = d.pick(*NUMBERS if name == "sum" else FLOATS)
+        return call(f"P.{name}", x, _some_axes(d, x), keepdim=d.chance(), dtype=dtype)
     axes = d.number(d.axis(x.rank), shape=[1]) if d.chance(0.1) else _some_axes(d, x)
     return call(f"P.{name}", x, axes, keepdim=d.chance())
 
@@ -47,6 +66,8 @@ def norm(d: Draw) -> str:
 @recipe(4)
 def running(d: Draw) -> str:
     x = d.operand(dtypes=NUMBERS)
+    if d.chance(0.25):
+        return call(d.pick("P.cummax", "P.cummin"), x, d.pick(None, d.axis(x.rank)), d.pick(*INTEGERS))
     if d.chance(0.4):
         return call("P.cumprod", x, d.axis(x.rank))
     return call("P.cumsum", x, d.pick(None, d.axis(x.rank), d.axis(x.rank)), d.pick(None, None, "float32"))
@@ -64,11 +85,11 @@ def arg_extreme(d: Draw) -> str:
 @recipe(4)
 def top_k(d: Draw) -> str:
     x = d.distinct(ANY_RANK)
-    axis = d.axis(x.rank)
+    axis = d.pick(-1, d.axis(x.rank), d.axis(x.rank))
     k = d.between(1, x.shape[axis] if x.rank else 1)
     if d.chance(0.15):
         return call("P.kthvalue", x, k, axis, d.chance())
-    return call("P.topk", x, d.number(k), d.pick(axis, axis, None), d.chance())
+    return call("P.topk", x, d.number(k), None if axis == -1 else axis, d.chance())
 
 
 @recipe(3)
@@ -81,7 +102,7 @@ def sort(d: Draw) -> str:
 def unique(d: Draw) -> str:
     x = d.previous or d.given(d.numpy.integers(-1, 3, d.shape(d.pick(1, 1, 2), empty=True)), d.pick(*NUMBERS))
     d.previous = None
-    if np.isnan(x.array).any():
+    if not x.is_exact:  # Rounding would decide which elements are equal.
         raise NoFitError
     axis, dtype = d.pick(None, None, d.axis(x.rank)), d.pick(*INTEGERS)
     if d.chance():
