@@ -1,0 +1,1 @@
+"""Compares our export of each of PaddleDetection's architectures with Paddle. See docs/models.md."""
