@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ort_detops.cli import bench, demo, evaluate, export, inspect, optimize, run, terminal, verify
+from ort_detops.cli import bench, demo, describe, evaluate, export, inspect, optimize, run, terminal, verify
 from ort_detops.errors import DetopsError
 from ort_detops.stopping import stopping_on_signals
 
@@ -20,6 +20,7 @@ for command in (demo.demo, export.export, run.run, inspect.inspect, verify.verif
     app.command()(command)
 app.command("eval")(evaluate.evaluate)
 app.command()(bench.bench)
+app.command()(describe.describe)
 
 
 def _show_version(wanted: bool) -> None:

@@ -16,6 +16,7 @@ from ort_detops.outputs.description import (
 )
 from ort_detops.outputs.inference.provenance import (
     SUPPRESSORS,
+    classes_chosen_among,
     column_makers,
     first_column_history,
     last_size,
@@ -44,17 +45,14 @@ def describe_graph(graph: ir.Graph) -> Outputs | None:
     What the graph doesn't show is left as None, for `settled` to fill in.
     """
     values = {str(value.name): value for value in graph.outputs}
-    seen = [
-        SeenOutput(
-            name, value.dtype.numpy(), tuple(size if isinstance(size, int) else None for size in value.shape)
-        )
-        for name, value in values.items()
-        if isinstance(value.type, ir.TensorType) and value.dtype is not None and value.shape is not None
-    ]
+    seen = _declared_outputs(graph)
     tables = [values[table.name] for table in possible_tables(seen)]
     if not tables:
         fields = fields_apart(seen, prefer_paddle=True)
-        outputs = with_companions(fields, seen) if fields else None
+        if not fields:
+            return None
+        fields[0] = fields[0].model_copy(update={"classes": classes_chosen_among(values[fields[0].name])})
+        outputs: Outputs | None = with_companions(fields, seen)
     else:
         table = next((table for table in tables if selectors(table)), tables[0])
         outputs = _describe_table(table, seen, values)
@@ -62,6 +60,33 @@ def describe_graph(graph: ir.Graph) -> Outputs | None:
         return None
     geometry = geometry_of(outputs)
     return with_changes(outputs, geometry, units=_traced_units(values[geometry.name], graph))
+
+
+def describe_around(graph: ir.Graph, columns: Columns, name: str | None = None) -> Outputs:
+    """Describe a graph's outputs, given the columns of its rows. `name` says which output has them."""
+    seen = _declared_outputs(graph)
+    tables = [
+        each
+        for each in seen
+        if each.is_a("f", 2, 3) and each.shape[-1] in (None, len(columns)) and name in (None, each.name)
+    ]
+    if len(tables) != 1:
+        listed = ", ".join(f"{value.name!r} {value.shape}" for value in graph.outputs)
+        wanted = f"{name!r} is not an output" if name else f"{len(tables)} outputs are tables"
+        raise NotDetectionsError(f"{wanted} with {len(columns)} columns of floats; the model has {listed}")
+    return with_companions([Rows(name=tables[0].name, columns=columns)], seen)
+
+
+def _declared_outputs(graph: ir.Graph) -> list[SeenOutput]:
+    return [
+        SeenOutput(
+            str(value.name),
+            value.dtype.numpy(),
+            tuple(size if isinstance(size, int) else None for size in value.shape),
+        )
+        for value in graph.outputs
+        if isinstance(value.type, ir.TensorType) and value.dtype is not None and value.shape is not None
+    ]
 
 
 def _describe_table(table: ir.Value, seen: list[SeenOutput], values: dict[str, ir.Value]) -> Outputs | None:
@@ -117,10 +142,14 @@ def _traced_units(table: ir.Value, graph: ir.Graph) -> Units | None:
 
 
 def _traced_classes(table: ir.Value) -> tuple[int | None, int]:
-    """How many classes the NMS behind the first column chooses among, and the number of the first."""
+    """How many classes the first column is a choice among, and the number of the first."""
     history = first_column_history(table)
     suppressors = [node for node in history if node.op_type in SUPPRESSORS]
     shifts = [_added_to_first_column(node) for node in history if node.op_type in ("Add", "Sub")]
+    if not suppressors:
+        joins = [node.inputs[0] for node in column_makers(table)]
+        counts = {classes_chosen_among(column) for column in joins if column and last_size(column) == 1}
+        return counts.pop() if len(counts) == 1 else None, 0
     if len(suppressors) != 1 or None in shifts:
         return None, 0
     (nms,) = suppressors

@@ -7,6 +7,8 @@ import onnx_ir as ir
 SUPPRESSORS = ("DecodeNms", "MatrixNms", "MulticlassNms")
 _SELECTORS = (*SUPPRESSORS, "Nms", "NonMaxSuppression", "TopK")
 _ONLY_MOVE = ("Concat", "Gather", "Identity", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze")
+_TAKE_ONE_SOURCE = ("Cast", "Compress", "Gather", "GatherND", "Reshape", "Slice", "Squeeze", "Unsqueeze")
+_PASS_ON_CLASSES = (*_TAKE_ONE_SOURCE, "Concat", "Identity", "Transpose")
 # They pick, join or pass on whole rows, or change values in place.
 _KEEP_COLUMNS = (
     *("Add", "Cast", "Compress", "Concat", "ConcatFromSequence", "Div", "Flatten", "Gather", "GatherND"),
@@ -92,6 +94,37 @@ def first_column_history(rows: ir.Value) -> list[ir.Node]:
         return sources[:1] if _works_across_columns(node) else sources
 
     return _nodes(ancestors(rows, first_sources))
+
+
+def classes_chosen_among(numbers: ir.Value) -> int | None:
+    """The number of classes of a model without NMS, which makes its class `numbers` from places of scores."""
+
+    def passed_on(value: ir.Value) -> list[ir.Value]:
+        node = value.producer()
+        if node is None or node.op_type not in _PASS_ON_CLASSES:
+            return []
+        return sources_of(value)[: 1 if node.op_type in _TAKE_ONE_SOURCE else None]
+
+    counts = {_classes_of_choice(node) for node in _nodes(ancestors(numbers, passed_on))} - {None}
+    return counts.pop() if len(counts) == 1 else None
+
+
+def _classes_of_choice(node: ir.Node) -> int | None:
+    match node.op_type, node.inputs:
+        case "ArgMax", [ir.Value(shape=ir.Shape() as shape)]:  # DETR takes each query's best class.
+            count = shape[node.attributes.get_int("axis", 0)]
+        case "Mod", [_, ir.Value(const_value=divisor)] if divisor is not None and divisor.size == 1:
+            count = int(divisor.numpy().item())  # RT-DETR takes the best of all queries times classes.
+        case "NonZero", [ir.Value() as scores] if len(scores.shape or ()) == 2:
+            return last_size(scores)  # SOLOv2 takes what passes a threshold, of cells times classes.
+        case "Div", [ir.Value() as places, _]:  # CenterNet takes the best of each class's best cells.
+            choices = [each.inputs[0] for each in makers(places, "TopK")]
+            if len(choices) != 2 or choices[1] is None or choices[1].shape is None:
+                return None
+            count = choices[1].shape[0] if len(choices[1].shape) == 2 else 0
+        case _:
+            return None
+    return count if isinstance(count, int) and count > 0 else None
 
 
 def _row_sources(value: ir.Value) -> list[ir.Value]:

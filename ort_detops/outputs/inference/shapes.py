@@ -35,7 +35,7 @@ READINGS: dict[int, tuple[Columns, ...]] = {
 }
 TABLE_WIDTHS = tuple(READINGS)
 _SMALLEST_EMBEDDING = 16
-HOW_TO_DECLARE = "Say what they hold with ort_detops.recipe.Recipe(outputs=...).store(model)"
+HOW_TO_DECLARE = "Say what they hold with `ort-detops describe --columns`, or with Recipe(outputs=...)"
 
 
 @dataclass(frozen=True, eq=False)

@@ -72,6 +72,8 @@ def infer_outputs(
         for columns in READINGS[arrays[table.name].shape[1]]
         if _fits(arrays[table.name], columns)
     ]
+    if prefer_paddle and not choices:
+        choices = _numbered_first(seen)
     rows = [_only_choice(choices, arrays, prefer_paddle)] if choices else fields_apart(seen, prefer_paddle)
     if not rows:
         shapes = ", ".join(f"{each.name} {each.dtype}{list(each.shape)}" for each in seen)
@@ -96,6 +98,15 @@ def _fits(table: Array, columns: Columns) -> bool:
     fields = _fields(table, columns)
     are_whole = all((fields[name] % 1 == 0).all() for name in (CLASS, ORDER) if name in fields)
     return are_whole and bool(((fields[SCORE] >= -_ROUNDING) & (fields[SCORE] <= 1 + _ROUNDING)).all())
+
+
+def _numbered_first(seen: list[SeenOutput]) -> list[Rows]:
+    """Tables of boxes or corners that start with whole numbers. Paddle's tools take any score."""
+    return [
+        Rows(name=table.name, columns=READINGS[table.array.shape[1]][0])
+        for table in possible_tables(seen)
+        if table.array is not None and table.shape[1] in (6, 10) and not (table.array[:, 0] % 1 > 0).any()
+    ]
 
 
 def _only_choice(choices: list[Rows], arrays: Mapping[str, Array], prefer_paddle: bool) -> Rows:
