@@ -156,7 +156,8 @@ class _EvaluationRun:
         ]
 
     def detect(self, model: Path, detector: Detector) -> Detections:
-        job, tasks = Job(kept_from=0, drawn_from=0, font=None), [Task(photo, None) for photo in self.shapes]
+        job = Job(kept_from=0, drawn_from=detector.recipe.threshold, font=None)
+        tasks = [Task(photo, None) for photo in self.shapes]
         if self.ray:
             outcomes = spread(job, tasks, Workers(model, self.device, self.threads or 1), self.address)
         else:

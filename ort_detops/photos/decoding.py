@@ -43,11 +43,13 @@ def decode(
     size: tuple[int, int],
     frame: Frame | None,
     *,
+    down_to: float = 1.0,
     prefer_paddle: bool = False,
 ) -> list[Detection]:
     """The detections that score `threshold` or more, best first.
 
     `size` is the photo's height and width. `frame` is None if the model answers in the photo's own pixels.
+    Those that score from `down_to` to `threshold` follow, and change nothing about the others.
     What the recipe doesn't say of the outputs is inferred, by `infer_outputs` with `prefer_paddle`.
     """
     description = settled(recipe.outputs, outputs, units=_presumed_units(frame), prefer_paddle=prefer_paddle)
@@ -55,7 +57,7 @@ def decode(
     points = in_photo_pixels(table, frame)
     masks_over = next((role.over for role in description if isinstance(role, Masks)), None)
     detections = []
-    for row in _wanted_rows(table, threshold):
+    for row in _wanted_rows(table, min(threshold, down_to)):
         mask = _mask(table, row, masks_over, points[row], size, frame)
         outline = points[row] if points.size else masks.extent(mask)
         x1, y1, x2, y2 = np.ravel([outline.min(axis=0), outline.max(axis=0)]).tolist()
@@ -72,9 +74,11 @@ def decode(
                 extras={key: values[row].tolist() for key, values in table.extras.items()},
             )
         )
-    if recipe.layout is not None and table.geometry.coordinates == BOX:
-        return apply_layout(recipe.layout, detections, size)
-    return [clipped(detection, size) for detection in detections]
+    if recipe.layout is None or table.geometry.coordinates != BOX:
+        return [clipped(detection, size) for detection in detections]
+    # The layout rules let one box remove another, whatever their scores.
+    laid_out = apply_layout(recipe.layout, [each for each in detections if each.score >= threshold], size)
+    return [*laid_out, *(clipped(each, size) for each in detections if each.score < threshold)]
 
 
 def in_photo_pixels(table: DetectionTable | Array, frame: Frame | None) -> Array:

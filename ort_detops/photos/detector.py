@@ -46,8 +46,14 @@ class Detector:
             return None
         return any(isinstance(role, Masks) for role in self.recipe.outputs)
 
-    def __call__(self, photo: Photo, *, threshold: float | None = None) -> list[Detection]:
-        """The objects in a file, Pillow image or RGB array, best first. `threshold` beats the recipe's."""
+    def __call__(
+        self, photo: Photo, *, threshold: float | None = None, down_to: float = 1.0
+    ) -> list[Detection]:
+        """The objects in a file, Pillow image or RGB array, best first. `threshold` beats the recipe's.
+
+        `down_to` adds the weaker ones that AP counts. A lower `threshold` would let them take part in the
+        recipe's layout rules, where a weak box can remove a strong one.
+        """
         pixels = load_photo(photo)
         height, width, _ = pixels.shape
         try:
@@ -55,7 +61,7 @@ class Detector:
             outputs = run_by_name(self.session, feeds)
         except RunError as error:
             raise PhotoError(f"the model failed on a photo of {width} x {height}: {error}") from None
-        return self.decode(outputs, (height, width), frame, threshold=threshold)
+        return self.decode(outputs, (height, width), frame, threshold=threshold, down_to=down_to)
 
     def decode(
         self,
@@ -64,12 +70,15 @@ class Detector:
         frame: Frame | None,
         *,
         threshold: float | None = None,
+        down_to: float = 1.0,
     ) -> list[Detection]:
         """The objects in the outputs for one photo of this height and width. `frame` is from `feeder`."""
         lowest = self.recipe.threshold if threshold is None else threshold
         if not 0 <= lowest <= 1:
             raise DetopsError(f"threshold must be from 0 to 1, got {threshold}")
-        return decode(outputs, self.recipe, lowest, size, frame, prefer_paddle=self._prefer_paddle)
+        return decode(
+            outputs, self.recipe, lowest, size, frame, down_to=down_to, prefer_paddle=self._prefer_paddle
+        )
 
 
 def _in_place_of_stored(recipe: Recipe, metadata: Mapping[str, str]) -> Recipe:

@@ -41,7 +41,7 @@ class Job:
         """Find the photo's objects, and draw its picture as a JPEG if it has one. Nothing is written."""
         try:
             pixels = load_photo(task.photo)
-            found = detector(pixels, threshold=self.kept_from)
+            found = detector(pixels, threshold=self.drawn_from, down_to=self.kept_from)
         except PhotoError as error:
             return Outcome(task.photo, [], str(error).removeprefix(f"{task.photo}: ")), None
         outcome = Outcome(task.photo, [record(task.photo, detection) for detection in found], None)
