@@ -67,8 +67,12 @@ def warp(g: Graph, image: Value, size: tuple[int, int], scale: Value, shift: Val
     """OpenCV's linear `warpAffine` for a scale and a shift, with zeros outside. Otherwise as `resize`."""
 
     def resample(rows: Value, old: Value, axis: int) -> Value:
-        moved = g.op("Sub", np.arange(size[axis], dtype=np.float64)[:, None], g.op("Gather", shift, axis))
-        sources = _as_opencv_rounds(g, moved, g.op("Gather", scale, axis))
+        numbers, back = (
+            np.arange(size[axis], dtype=np.float64)[:, None],
+            g.op("Neg", g.op("Gather", shift, axis)),
+        )
+        terms = [g.constant(numbers), back] if axis else [g.op("Add", numbers, back)]
+        sources = _as_opencv_rounds(g, terms, g.op("Gather", scale, axis))
         taps = g.op("Add", g.op("Cast", g.op("Floor", sources), to=INT64), [0, 1])
         distances = g.op("Abs", g.op("Cast", g.op("Sub", sources, g.op("Cast", taps, to=DOUBLE)), to=FLOAT))
         within = g.op("Clip", taps, 0, g.op("Sub", old, 1))
@@ -79,10 +83,12 @@ def warp(g: Graph, image: Value, size: tuple[int, int], scale: Value, shift: Val
     return _along_each_axis(g, image, g.constant(size), resample)
 
 
-def _as_opencv_rounds(g: Graph, positions: Value, scale: Value) -> Value:
-    """`positions / scale`, to the nearest 32nd of a pixel."""
-    in_steps = g.op("Mul", g.op("Div", positions, scale), 32.0)
-    return g.op("Div", g.op("Floor", g.op("Add", in_steps, 0.5)), 32.0)
+def _as_opencv_rounds(g: Graph, terms: list[Value], scale: Value) -> Value:
+    """`sum(terms) / scale`: each term to the nearest 1024th of a pixel, and the sum to the nearest 32nd."""
+    total = g.constant(np.float64(16))
+    for term in terms:
+        total = g.op("Add", total, g.op("Round", g.op("Mul", g.op("Div", term, scale), 1024.0)))
+    return g.op("Div", g.op("Floor", g.op("Div", total, 32.0)), 32.0)
 
 
 def _along_each_axis(

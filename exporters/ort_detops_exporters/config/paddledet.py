@@ -168,6 +168,7 @@ class _NmsSection(Section):
 class DeployConfig(Section):
     Preprocess: list[dict[str, Any]] | None = None
     arch: str = ""
+    metric: str = ""
     draw_threshold: float = 0.5
     label_list: list[str] = Field(default_factory=list)
     with_background: bool | None = None  # Only 0.x writes it.
@@ -187,7 +188,8 @@ class DeployConfig(Section):
             score_threshold=self.NMS.score_threshold,
             iou_threshold=self.NMS.nms_threshold,
         )
-        if self.arch == "CenterTrack":  # Its boxes are in the cells of its one map.
+        # As a tracker, it gives boxes in the cells of its one map. As a plain detector, it is a CenterNet.
+        if self.arch == "CenterTrack" and self.metric not in ("COCO", "VOC"):
             warps = [each for name, each in self.transforms() if name == "WarpAffine"]
             return HeadSettings(strides=(WarpAffine.model_validate(warps[0] if warps else {}).down_ratio,))
         return None if settings == HeadSettings() else settings
