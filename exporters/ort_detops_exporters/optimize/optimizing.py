@@ -99,6 +99,7 @@ def optimize_onnx(
         write_model(model, scratch, external=bool(data_files))
         if check and result.changed:
             feeds = make_feeds(g.body, {} if inputs is None else inputs, shapes or {})
+            recipe = Recipe.load(model)
             del g, model  # Leave their memory to the runtime.
             with ExitStack() as stack:
                 old = source
@@ -106,7 +107,7 @@ def optimize_onnx(
                     old = stack.enter_context(onnx_files.in_opset(old, _LAST_POOLING_OPSET))
                 if head and head.is_narrow:
                     old = stack.enter_context(onnx_files.widened(old, head.name))
-                result = replace(result, check=_checked(old, scratch, feeds, head, device, threads))
+                result = replace(result, check=_checked(old, scratch, feeds, head, recipe, device, threads))
     return result
 
 
@@ -131,6 +132,7 @@ def _checked(
     new: Path,
     feeds: Mapping[str, Array],
     head: Head | None,
+    recipe: Recipe | None,
     device: Device,
     threads: int | None,
 ) -> Check:
@@ -148,7 +150,7 @@ def _checked(
         got, after = try_model(new, feeds, device, threads)
     except RunError as error:
         raise DetopsError(f"The new model does not run, so it was not written: {error}") from None
-    comparison = compare(got, expected)
+    comparison = compare(got, expected, description=recipe.outputs if recipe else None)
     if comparison.problems:
         raise DetopsError(f"The new model's answers differ, so it was not written: {comparison}")
     return Check(shapes, comparison, any(array.size == 0 for array in expected.values()), before, after)
