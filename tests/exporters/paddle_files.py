@@ -93,7 +93,7 @@ def op(kind, inputs, outputs, **attrs):
         return {
             "name": name.encode(),
             "kind": codes[is_list],
-            field + "s" * is_list: value.encode() if field == "string" else value,
+            f"{field}s" if is_list else field: value.encode() if field == "string" else value,
         }
 
     attributes = [attribute(*each) for each in attrs.items()]
