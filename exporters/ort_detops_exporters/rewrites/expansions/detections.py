@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .ragged import LOWEST, Slots, best_of_groups, count_groups, padded_rows
+from .ragged import Slots, best_of_groups, count_groups, padded_rows
 from .tensor import Tensor, arange, concat, where
+
+_LAST_KEY = 2**31 - 1  # OpenVINO holds integers in 32 bits.
 
 
 class Scored(NamedTuple):
@@ -45,9 +47,9 @@ def without_background(scores: Tensor, axis: int, background_label: int) -> Tens
     return scores + penalty.reshape(-1, *[1] * (scores.rank - 1 - axis))
 
 
-def sorted_by(key: Tensor, slots: Slots) -> Slots:
-    """Each line by ascending `key`, which has a whole number for each row. Ties keep their order."""
-    return slots.reordered(where(slots.used, key.float().take(slots.rows), -LOWEST).argsort())
+def sorted_by(keys: Tensor, slots: Slots) -> Slots:
+    """Each line by ascending `keys`: [groups, slots] of whole numbers, which differ within a line."""
+    return slots.reordered(where(slots.used, keys, _LAST_KEY).argsort())
 
 
 def outputs_of(

@@ -43,8 +43,8 @@ def matrix_nms(
     found = decayed(found)
     found = found.only(found.score > post_threshold)
     # Ties go to the lower class, and then to the lower box.
-    found = found.take(found.box.argsort())
-    found = found.take((found.image * scores.size(1) + found.label).argsort())
+    line = found.image * scores.size(1) + found.label
+    found = found.take((line * scores.size(2) + found.box % scores.size(2)).argsort())
     return outputs_of(found, found.best(images, keep_top_k), boxes, keep_top_k if padded else None)
 
 
@@ -62,8 +62,8 @@ def _decayed(
 
     own = Corners.of(boxes.reshape(-1, 4).take(found.box))
     overlap = iou(own.unsqueezed(1), own.take(members).take(group), o)  # [K, W]
-    # Comparisons with NaN are false, so these two skip it.
-    largest = where(is_better & (overlap > 0), overlap, 0.0).max(1).take(members).take(group)
+    # Each `Less` skips NaN. In OpenVINO, `Greater` would not.
+    largest = where(is_better & op("Less", 0.0, overlap), overlap, 0.0).max(1).take(members).take(group)
     if sigma is None:
         decay = (1 - overlap) / (1 - largest)
         decay = where(is_better & (decay < 1), decay, 1.0).min(1)

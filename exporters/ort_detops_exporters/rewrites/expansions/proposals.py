@@ -14,6 +14,7 @@ from .ragged import (
     count_groups,
     counts_or_one_image,
     group_of_rows,
+    grouped,
     padded_rows,
     slots_of,
 )
@@ -95,6 +96,8 @@ def rows_of_levels(
     As in the kernel, the formula becomes the areas at which the level steps up, since engines round `Log`
     differently.
     """
+    if levels == 1:
+        return [arange(boxes.size())]
     is_paddles, corners = level_formula == "paddle", Corners.of(boxes)
 
     def as_float(bits: int) -> np.float32:
@@ -112,7 +115,7 @@ def rows_of_levels(
             for step in range(1, levels)
         ]
     area = corners.area(int(pixel_offset)) if is_paddles else corners.signed_area(int(pixel_offset))
-    level = (area[:, None] >= np.array([*steps, np.nan], np.float32)).count(1)
+    level = (area[:, None] >= np.array(steps, np.float32)).count(1)
     return [level.equals(each).nonzero() for each in range(levels)]
 
 
@@ -152,5 +155,5 @@ def collect_fpn_proposals(
         rows = rows.take(slots_of(count_groups(image, images), post_nms_top_n).flat())
     else:
         rows = rows.take(score.take(rows).top(minimum(score.size(), post_nms_top_n))[1])
-        rows = rows.take(image.take(rows).argsort())
+        rows = rows.take(grouped(image.take(rows)))
     return concat(boxes).take(rows), count_groups(image.take(rows), images)

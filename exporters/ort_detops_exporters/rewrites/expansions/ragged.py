@@ -68,10 +68,15 @@ def best_of_groups(scores: Tensor, counts: Tensor, most: int) -> Slots:
     return slots.reordered(table.top(at_most(table.size(1), most))[1])
 
 
+def grouped(group: Tensor) -> Tensor:
+    """The order that lists rows group after group, and otherwise leaves them as they are."""
+    return (group * group.size() + arange(group.size())).argsort()
+
+
 def by_group_and_score(group: Tensor, scores: Tensor) -> Tensor:
     """The order that lists rows group after group, the best first. The earlier row wins a tie."""
     by_score = scores.argsort(descending=True)
-    return by_score.take(group.take(by_score).argsort())
+    return by_score.take(grouped(group.take(by_score)))
 
 
 def at_most(count: Tensor, limit: int) -> Tensor:

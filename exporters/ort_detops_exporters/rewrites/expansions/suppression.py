@@ -10,7 +10,7 @@ from .boxes import factors_of
 from .detections import Scored, outputs_of, sorted_by, without_background
 from .expansion import expands
 from .geometry import Corners, decode
-from .ragged import LOWEST, by_group_and_score, counts_or_one_image, group_of_rows, runs, slots_of
+from .ragged import LOWEST, by_group_and_score, counts_or_one_image, group_of_rows, grouped, runs, slots_of
 from .tensor import Tensor, arange, concat, minimum, op, where
 
 
@@ -58,11 +58,13 @@ def _detect(
     nms = {"threshold": nms_threshold, "above": score_threshold, "o": int(not normalized), "most": most}
     if scores.rank == 3:
         found = _with_shared_boxes(boxes, scores, nms_top_k, **nms)
-        kept = sorted_by(found.label, found.best(scores.size(), keep_top_k))
+        kept = found.best(scores.size(), keep_top_k)
+        width = kept.rows.size(1)
+        kept = sorted_by(found.label.take(kept.rows) * width + arange(width), kept)  # By class, then score.
     else:
         found = _with_own_boxes(boxes, scores, counts, nms_top_k, **nms)
         kept = found.best(counts_or_one_image(counts, scores).size(), keep_top_k)
-        kept = sorted_by(arange(found.box.size()), kept)
+        kept = sorted_by(kept.rows, kept)  # By class, then row.
     return outputs_of(found, kept, boxes, keep_top_k if padded else None)
 
 
@@ -85,7 +87,7 @@ def _is_among_best(scores: Tensor, places: Tensor, count: int, above: float) -> 
     """
     boxes = scores.size(2)
     lines = scores.reshape(scores.size(0) * scores.size(1), boxes)  # [N * C, M]
-    is_crowded = (lines > above).count(1) > count
+    is_crowded = (lines > above).float().sum(1) > count  # Floats are summed faster.
     values, indices = lines.take(is_crowded.nonzero()).top(minimum(boxes, count))  # [crowded, count]
     # The last of the best in each crowded line, after a stand-in for the other lines that all boxes beat.
     last_score, last_box = (
@@ -116,7 +118,7 @@ def _with_own_boxes(
     selected = greedy.survivors(own_boxes, where(slots.used, found.score.take(table), LOWEST)[:, None], **nms)
     kept = table.flatten().take(selected[:, 0] * table.size(1) + selected[:, 2])
     kept = kept.take(kept.argsort())
-    return found.take(kept.take(line.take(kept).argsort()))
+    return found.take(kept.take(grouped(line.take(kept))))
 
 
 @expands("Nms")

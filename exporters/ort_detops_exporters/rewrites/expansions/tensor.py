@@ -150,7 +150,10 @@ class Tensor:
         return self.cast(np.int32).sum(axis).long()
 
     def top(self, k: Like, *, largest: bool = True) -> tuple[Tensor, Tensor]:
-        """The best `k` along the last axis, in order, and their indices. The lower index wins a tie."""
+        """The best `k` along the last axis, in order, and their indices.
+
+        The lower index wins a tie, but not in OpenVINO. So nothing but equal scores may be left to tie.
+        """
         count = self.g.vector(_operand(k))
         if self.g.known(count) == [0]:  # ONNX's shape inference refuses that.
             return self[..., :0], self[..., :0].long()
@@ -160,7 +163,7 @@ class Tensor:
         return values, indices
 
     def argsort(self, *, descending: bool = False) -> Tensor:
-        """The indices of a stable sort along the last axis."""
+        """The indices that sort the last axis. For keys that repeat, there is `ragged.grouped`."""
         return self.top(self.size(-1), largest=descending)[1]
 
 
