@@ -341,6 +341,8 @@ class Builder(Graph):
         if axes and not rank(x):
             raise InvalidOpError("a scalar cannot be sliced")
         axes = [axis_of(axis, rank(x)) for axis in axes]
+        if len(set(axes)) < len(axes):
+            raise InvalidOpError(f"it slices the axes {axes}, one of them twice")
         steps = [1] * len(axes) if steps is None else steps
         starts, ends, steps = (
             self.with_length(self.vector(each), len(axes)) for each in (starts, ends, steps)
@@ -365,6 +367,8 @@ class Builder(Graph):
         """0 copies a dimension and -1 takes what is left, as in Paddle."""
         shape, old = self.vector(shape), dims(x)
         wanted = self.known(shape)
+        if 0 in wanted[len(old) :]:
+            raise InvalidOpError(f"its shape {wanted} copies a size that an input of rank {len(old)} lacks")
         if wanted.count(None) == 1 and -1 not in wanted and 0 not in wanted:
             wanted[wanted.index(None)] = -1
         found: list[Dim] = [old[i] if size == 0 else size for i, size in enumerate(wanted)]

@@ -42,6 +42,7 @@ class MainScope(Scope):
         super().__init__(g, variables, contents)
         self._trails: dict[str, dict[int, _Step]] = {}  # The steps, by their position in the program.
         self._branchings = 0
+        self._has_branched = False  # For the current fetch.
 
     def run_program(self, ops: list[Op]) -> None:
         for position, op in enumerate(ops):
@@ -73,9 +74,12 @@ class MainScope(Scope):
             return guessed
         steps = [step for _, step in sorted(self._trails[name].items())]
         self.g.forget_nodes()
+        self._has_branched = False
         try:
             exact = self._repeat(self.g, ChainMap(), {}, steps, name)
         except (_TooManyBranchesError, ModelFileError, UnsupportedError):
+            return guessed
+        if not self._has_branched:  # Only the guess fits, and its nodes are shared with other fetches.
             return guessed
         if exact.shape is None:  # An output of a model must declare some rank.
             exact.shape = ir.Shape([None] * rank(guessed))
@@ -124,6 +128,7 @@ class MainScope(Scope):
                     g, contents, answers | {(question.value, question.axis): not is_one}, steps, name
                 )
             branches["then_branch" if is_one else "else_branch"] = branch
+        self._has_branched = True
         return g.op("If", g.op("Equal", g.size(question.value, question.axis), 1), **branches)
 
 

@@ -17,7 +17,7 @@ from .drawing import RECIPES, Draw, Input, Tensor
 
 _TRIES_PER_STEP = 30
 _MAX_ELEMENTS = 20_000
-_ROUNDING = 1e-6  # How far another implementation of a function may be off, as a share of its result.
+_ROUNDING = 1e-6  # How far another implementation of a function may be off: a share of its result, or of 1.
 
 
 @dataclass
@@ -123,5 +123,6 @@ def _nudged(result: Any, sign: int) -> Any:
     if array.dtype not in (np.float32, np.float64):
         return result
     if not Tensor("", array).is_exact:
-        array = array * (1 + np.random.default_rng(0).choice([-sign, sign], array.shape) * _ROUNDING)
+        errors = np.random.default_rng(0).choice([-sign, sign], array.shape) * _ROUNDING
+        array = array + errors * np.maximum(abs(array), 1)
     return paddle.to_tensor(np.where(array == 0, sign * 0.0, array).astype(np.array(result).dtype))

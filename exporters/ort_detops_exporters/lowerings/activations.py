@@ -201,7 +201,8 @@ def gelu(g: Builder, x: Value, *, approximate: bool = False) -> Value:
 
 @lowers("hard_shrink", "X -> Out", pir="hardshrink")
 def hard_shrink(g: Builder, x: Value, *, threshold: float = 0.5) -> Value:
-    return g.op("Shrink", x, lambd=threshold, bias=0.0)
+    is_small = g.op("Less" if g.saved_by >= "3" else "LessOrEqual", g.op("Abs", x), threshold)
+    return g.where(is_small, 0, x)
 
 
 @lowers("softshrink", "X -> Out", pir="softshrink", renames="lambda=threshold")

@@ -22,8 +22,11 @@ def unique(
     g: Builder, x: Value, *, is_sorted: bool = False, axis: Ints = (), index_type: DType | None = None
 ) -> tuple[Value, ...]:
     x, along = _items(g, x, axis)
-    values, *rest = g.ops("Unique", x, outputs=4, sorted=int(is_sorted), axis=along if axis else None)
-    values = with_dims(values, [*dims(x)[:along], None, *dims(x)[along + 1 :]])
+    # Paddle swaps the axis with the first, which decides the order in which slices' elements are compared.
+    swap = [{0: along, along: 0}.get(each, each) for each in range(rank(x))]
+    x = g.transpose(x, swap)
+    values, *rest = g.ops("Unique", x, outputs=4, sorted=int(is_sorted), axis=0 if axis else None)
+    values = g.transpose(with_dims(values, [None, *dims(x)[1:]]), swap)
     return values, *(g.cast(with_dims(each, [None]), index_type or np.int64) for each in rest)
 
 

@@ -495,9 +495,11 @@ def retinanet_detection_output(
         nms_eta=nms_eta,
     )
     # Paddle lists an image's rows by score.
-    _, by_score = top_k(g, g.op("Gather", detections, 1, axis=1), k=g.size(detections, 0))
+    total = g.size(detections, 0)
+    _, by_score = top_k(g, g.op("Gather", detections, 1, axis=1), k=total)
     images = g.op("Gather", row_owners(g, counts), by_score)
-    _, by_image = top_k(g, images, k=g.size(detections, 0), largest=False)
+    # No two keys are equal, since TopK is not stable on CUDA or in OpenVINO.
+    _, by_image = top_k(g, g.op("Add", g.op("Mul", images, total), g.arange(total)), k=total, largest=False)
     ordered = g.op("Gather", detections, g.op("Gather", by_score, by_image))
     return g.mark_ragged(g.op("Add", ordered, np.eye(1, 6, dtype=dtype(ordered))), counts)
 

@@ -102,7 +102,8 @@ def diagonal(g: Builder, x: Value, *, offset: int = 0, axis1: int = 0, axis2: in
 
 @lowers("trace", "Input -> Out", pir="trace")
 def trace(g: Builder, x: Value, *, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Value:
-    axis1, axis2 = sorted(axis_of(axis, rank(x)) for axis in (axis1, axis2))  # Unlike Paddle's `diagonal`.
+    if g.saved_by < "3":  # It counts the offset along the later axis, whichever is named first.
+        axis1, axis2 = sorted(axis_of(axis, rank(x)) for axis in (axis1, axis2))
     return g.op("ReduceSum", diagonal(g, x, offset=offset, axis1=axis1, axis2=axis2), [-1], keepdims=0)
 
 

@@ -72,7 +72,10 @@ def _reshape_maybe_empty(g: Builder, x: Value, shape: Value) -> Value:
 
 @lowers("transpose transpose2", "X -> Out", pir="transpose", renames="axis=perm", ignores="data_format")
 def transpose(g: Builder, x: Value, *, perm: Ints) -> Value:
-    return g.transpose(x, [axis_of(axis, rank(x)) for axis in perm])
+    order = [axis_of(axis, rank(x)) for axis in perm]
+    if sorted(order) != list(range(rank(x))):
+        raise InvalidOpError(f"{list(perm)} is no order of {rank(x)} axes")
+    return g.transpose(x, order)
 
 
 @lowers("squeeze squeeze2", "X -> Out", pir="squeeze: X axes")
@@ -81,14 +84,17 @@ def squeeze(g: Builder, x: Value, *, axes: Ints = ()) -> Value:
     listed = sorted({axis_of(axis, rank(x)) for axis in axes} or range(rank(x))) if rank(x) else []
     before, after = g.declared_operand.shape, g.declared[0].shape
     declared_ones = [axis for axis in listed if before and len(before) == rank(x) and before[axis] == 1]
-    ones = [
+    likely = [
         axis for axis in listed if sizes(x)[axis] == 1 or (sizes(x)[axis] is None and axis in declared_ones)
     ]
-    others = [axis for axis in listed if axis not in ones]
-    drops_more = after is None or len(after) < rank(x) - len(ones)
+    others = [axis for axis in listed if axis not in likely]
+    drops_more = after is None or len(after) < rank(x) - len(likely)
     # Older releases declare that they keep an open size, even where it is listed because it is always 1.
     guess = drops_more or (g.saved_by < "2.5" and bool(axes) and 0 not in others)
-    return g.squeeze(x, *sorted(ones + [axis for axis in others if g.is_one(x, axis, guess=guess)]))
+    # Paddle's formulas for a map's height and width can turn an open size, which is -1, into 1.
+    certain = [axis for axis in likely if rank(x) < 4 or axis < 2]
+    dropped = (axis for axis in listed if axis in certain or g.is_one(x, axis, guess=guess or axis in likely))
+    return g.squeeze(x, *dropped)
 
 
 @lowers(

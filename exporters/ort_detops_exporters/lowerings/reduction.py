@@ -56,7 +56,7 @@ def _reduction(names: str, pir: str, op_type: str) -> None:
         out_dtype: DType | None = None,
     ) -> Value:
         axes = () if reduce_all else axis
-        if op_type == "any":
+        if op_type == "any" or (op_type == "ReduceMean" and dtype(x) == np.bool_):
             return any_of(g, g.cast(x, np.bool_), axes, keepdim)
         if op_type == "all":
             return all_of(g, g.cast(x, np.bool_), axes, keepdim)
@@ -136,8 +136,7 @@ def equal_all(g: Builder, x: Value, y: Value) -> Value:
         return g.constant(False)
     common = g.op("Min", g.shape(x), g.shape(y))
     first, second = (g.slice(each, range(rank(x)), [0] * rank(x), common) for each in (x, y))
+    is_equal = g.op("Equal", first, second)
     if dtype(x).kind == "f":
-        is_equal = g.op("Less", g.op("Abs", g.op("Sub", first, second)), 1e-8)
-    else:
-        is_equal = g.op("Equal", first, second)
+        is_equal = g.op("Or", is_equal, g.op("Less", g.op("Abs", g.op("Sub", first, second)), 1e-8))
     return g.op("And", all_of(g, g.op("Equal", g.shape(x), g.shape(y))), all_of(g, is_equal))

@@ -14,6 +14,7 @@ from ort_detops.graph import Value
 from ..builder import Builder, data, dims, rank, sizes, with_dims
 from ..errors import UnsupportedError
 from ..registry import Floats, Numbers, Vector, lowers
+from .reduction import all_of
 from .windows import channels_first
 
 _MODES: dict[str, Literal["nearest", "linear", "cubic"]] = {
@@ -115,9 +116,12 @@ def _size_in_float64(g: Builder, x: Value, scale: Numbers, channels_last: bool) 
 
 def _nearest_cells(g: Builder, x: Value, *, size: Value, scale: Floats) -> Value:
     """Paddle 3 also inverts the scale in float64, and the last bit of that step decides between two cells."""
+    is_copy = all_of(g, g.op("Equal", size, g.shape(x, 2)))  # If no size changes, the scale is ignored.
     for position, factor in zip(range(rank(x) - 2), itertools.cycle(scale)):
         outputs = g.cast(g.arange(g.op("Gather", size, position)), np.float32)
-        cells = g.cast(g.op("Mul", outputs, np.float32(1 / factor)), np.int64)
+        cells = g.cast(
+            g.op("Mul", outputs, g.where(is_copy, np.float32(1), np.float32(1 / factor))), np.int64
+        )
         x = g.op("Gather", x, g.op("Min", cells, g.op("Sub", g.size(x, 2 + position), 1)), axis=2 + position)
     return x
 

@@ -8,6 +8,7 @@ from ort_detops.graph import Value
 
 from ..builder import Builder, axis_of, dims, dtype, rank, with_dims
 from ..registry import DType, Ints, Scalar, lowers
+from .elementwise import same_type
 from .reduction import any_of
 
 
@@ -59,6 +60,7 @@ _arg_extreme("arg_min", "ArgMin")
 def search_sorted(
     g: Builder, edges: Value, x: Value, *, out_int32: bool = False, right: bool = False
 ) -> Value:
+    edges, x = same_type(g, edges, x)
     is_below = g.op("LessOrEqual" if right else "Less", g.unsqueeze(edges, -2), g.unsqueeze(x, -1))
     return g.op("ReduceSum", g.cast(is_below, np.int32 if out_int32 else np.int64), [-1], keepdims=0)
 

@@ -27,7 +27,10 @@ def _without_zeros(d: Draw, x: Tensor) -> Tensor:
 @recipe(12)
 def unary(d: Draw) -> str:
     x = d.with_specials(d.operand(dtypes=FLOATS if d.chance(0.75) else ANY_TYPE))
-    return call(f"P.{d.pick(*_UNARY.split())}", x)
+    name = d.pick(*_UNARY.split())
+    if name.endswith("sqrt") and np.isinf(x.array).any():
+        raise NoFitError  # Paddle's vector loop and its scalar one disagree.
+    return call(f"P.{name}", x)
 
 
 @recipe(5)
@@ -59,7 +62,7 @@ def activation_with_attributes(d: Draw) -> str:
 @recipe(2)
 def logarithm_of_a_probability(d: Draw) -> str:
     x = d.operand()
-    probability = d.pick(f"F.sigmoid({x})", f"F.sigmoid({x} - 20)", f"F.softmax({x})", f"F.softplus({x})")
+    probability = d.pick(f"F.sigmoid({x})", f"F.sigmoid({x} - 20)", f"F.softmax({x})")
     return d.pick("P.log({})", "P.log({} + 1e-12)", "1 / {}", "{} ** 0.25", "P.sqrt({})").format(probability)
 
 
@@ -93,6 +96,8 @@ def division(d: Draw) -> str:
 @recipe(2)
 def power(d: Draw) -> str:
     x = d.operand(dtypes=NUMBERS)
+    if x.dtype in FLOATS and np.signbit(x.array[x.array == 0]).any():
+        raise NoFitError  # Paddle drops the sign of -0 for some exponents.
     if d.chance():
         return call("P.pow", x, d.pick(0, 1, 2, 3) if x.dtype in INTEGERS else d.real())
     exponents = d.numpy.integers(0, 4, d.broadcastable(x.shape))

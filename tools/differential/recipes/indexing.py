@@ -58,6 +58,8 @@ def _subscript(d: Draw, x: Tensor, *, advanced: bool, new_axes: bool = True) -> 
         shape = x.array[tuple(index for _, index in parts)].shape
     except IndexError:
         raise NoFitError from None
+    if advanced and 0 in shape and any(isinstance(index, int) for _, index in parts):
+        raise NoFitError  # Paddle then saves a transpose of the wrong rank, and skips it as empty.
     return ", ".join(text for text, _ in parts), list(shape)
 
 

@@ -24,14 +24,15 @@ def _some_axes(d: Draw, x: Tensor) -> int | list[int] | None:
 @recipe(8)
 def reduce(d: Draw) -> str:
     name = d.pick("sum", "sum", "mean", "max", "min", "prod", "amax", "amin", "logsumexp", "count_nonzero")
-    x = d.operand(dtypes=ANY_TYPE)
+    # No elements have a sum and a product, but no mean or extreme.
+    x = d.operand(dtypes=ANY_TYPE, empty=name in ("sum", "prod", "count_nonzero"))
     if (
         name == "prod"
         and np.log2(np.maximum(abs(x.array.astype(float)), 1)).sum() > 30
         and x.array.dtype.kind != "f"
     ):
         raise NoFitError  # What an integer overflows to is not defined.
-    if name in ("sum", "prod") and d.chance(0.2):
+    if name in ("sum", "prod") and x.array.size and d.chance(0.2):
         dtype = d.pick(*NUMBERS if name == "sum" else FLOATS)
         return call(f"P.{name}", x, _some_axes(d, x), keepdim=d.chance(), dtype=dtype)
     axes = d.number(d.axis(x.rank), shape=[1]) if d.chance(0.1) else _some_axes(d, x)
@@ -54,7 +55,7 @@ def statistics(d: Draw) -> str:
 
 @recipe(3)
 def norm(d: Draw) -> str:
-    x, order = d.operand(WITH_AXES), d.pick(0, 1, 2, 2, 3, 0.5, np.inf, -np.inf)
+    x, order = d.operand(WITH_AXES, empty=False), d.pick(0, 1, 2, 2, 3, 0.5, np.inf, -np.inf)
     return d.pick(
         call("P.linalg.norm", x, order, d.pick(None, d.axis(x.rank)), d.chance()),
         call("P.linalg.norm", x, "fro", d.pick(None, [-2, -1]), d.chance()),
@@ -75,7 +76,7 @@ def running(d: Draw) -> str:
 
 @recipe(3)
 def arg_extreme(d: Draw) -> str:
-    x = d.operand(dtypes=(*NUMBERS, "uint8", "int16"))
+    x = d.operand(dtypes=(*NUMBERS, "uint8", "int16"), empty=False)
     if np.isnan(x.array).any():
         raise NoFitError
     axis = d.pick(None, d.axis(x.rank), d.axis(x.rank))
