@@ -48,6 +48,19 @@ def use_pir_ops():
     ops.matrix_nms, ops.box_coder = paddle.vision.ops.matrix_nms, paddle.vision.ops.box_coder
 
 
+def freeze_anchors(network):
+    """Keep the anchors of the first, eager run. In Paddle 2's graph most are invalid, so scores tie."""
+    generate, kept = network.generate_anchors, []
+
+    @paddle.jit.not_to_static
+    def frozen(*arguments, **options):
+        if not kept:
+            kept.extend(each.numpy() for each in generate(*arguments, **options))
+        return [paddle.assign(each) for each in kept]
+
+    network.generate_anchors = frozen
+
+
 class RtDetr(paddle.nn.Layer):
     """PaddleX's network. The packages above it are left unrun, since they look for model hosts."""
 
@@ -65,6 +78,8 @@ class RtDetr(paddle.nn.Layer):
             sys.modules[name].__path__ = [str(root.joinpath(*name.split(".")))]
         module = importlib.import_module(f"{models}.object_detection.modeling.rt_detr")
         self.detector = module.RTDETR(module.RTDETRConfig(**settings))
+        if VERSION < "3":
+            freeze_anchors(self.detector.model)
 
     def forward(self, feeds):
         found = self.detector.model(feeds["image"])
