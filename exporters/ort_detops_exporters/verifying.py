@@ -43,15 +43,16 @@ def opened_original(
                 f"takes {theirs}"
             )
         weights = next(filter(Path.is_file, weights_candidates(graph)), None)
+        framework = None
+        if pipeline:
+            framework = workers.enter_context(closing(Pipeline(python, graph.parent, pipeline)))
         yield Original(
+            process=workers.enter_context(closing(PaddleProcess(python, graph, weights))),
             feeds=feeds,
             ops=[PaddleOp(op.type.removeprefix("pd_op."), op.reads, op.writes) for op in program.ops],
             is_quantised=any("quantize" in op.type for op in walk(program.ops)),
             recipe=_configured_recipe(graph.parent),
-            process=workers.enter_context(closing(PaddleProcess(python, graph, weights))),
-            pipeline=workers.enter_context(closing(Pipeline(python, graph.parent, pipeline)))
-            if pipeline
-            else None,
+            pipeline=framework,
         )
 
 

@@ -55,6 +55,14 @@ def verify(
     unmatched: Annotated[
         float, _tolerance("The share of detections that may be missing or extra.", max=1)
     ] = 0,
+    float16: Annotated[
+        bool | None,
+        typer.Option(
+            "--float16/--no-float16",
+            help="Also allow for float16's rounding. Default: if only one side computes in float16.",
+            rich_help_panel="Tolerances",
+        ),
+    ] = None,
     device: DeviceOption = "cpu",
     threads: ThreadsOption = None,
 ) -> None:
@@ -87,7 +95,11 @@ def verify(
     check_report("--json", json_path, ".json", b"{")
     check_report("--junit", junit, ".xml", b"<")
     tolerance = Tolerance(
-        score=score_tolerance, pixels=pixel_tolerance, values=value_tolerance, unmatched=unmatched
+        score=score_tolerance,
+        pixels=pixel_tolerance,
+        values=value_tolerance,
+        unmatched=unmatched,
+        float16=float16,
     )
     session = open_model(model, device, threads)
 

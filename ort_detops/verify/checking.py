@@ -3,7 +3,6 @@
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,19 +20,13 @@ from ort_detops.stopping import uninterrupted
 from ort_detops.verify.comparing import Comparison
 from ort_detops.verify.original import Original
 from ort_detops.verify.paddle_process import PaddleError
-from ort_detops.verify.pipeline import Pipeline, on_photo
+from ort_detops.verify.pipeline_check import PipelineCheck
 from ort_detops.verify.precision import allowing_for, precision_of
 from ort_detops.verify.recording import Case, Provenance, case_folders, write_case, write_manifest
 from ort_detops.verify.report import CaseResult
 from ort_detops.verify.spread import Run
 from ort_detops.verify.stages import (
-    OPENCV_ROUNDING,
     Stages,
-    compare_detections,
-    grey_level,
-    label_problems,
-    preparation_problems,
-    with_decoding,
 )
 from ort_detops.verify.tolerance import Tolerance
 from ort_detops.verify.tracing import first_difference
@@ -79,7 +72,10 @@ class Checker:
         self._paddle_feeder = (
             Feeder(original.feeds, recipe) if original and self._model.takes_photos else None
         )
-        if original and not self._pipeline and self._knows_photos:
+        self._beside_pipeline = None
+        if original and self._pipeline:
+            self._beside_pipeline = PipelineCheck(self._model, original, self._pipeline, self._tolerance)
+        elif original and self._knows_photos:
             self.notes.append(_unchecked_recipe_note(recipe, original.recipe))
 
     def results(self, record: Path | None = None) -> Generator[CaseResult, None, None]:
@@ -120,10 +116,7 @@ class Checker:
         for picture in pictures(self._photos):
             earliest = [*earliest, picture][:2]
             result, case = self._try(picture)
-            if self._original and self._pipeline and result.comparison is not None:
-                compared = self._beside_pipeline(result.comparison, picture, self._original, self._pipeline)
-                result = replace(result, comparison=compared)
-            yield Trial(result, case)
+            yield Trial(self._beside_pipeline(result, picture) if self._beside_pipeline else result, case)
         first, second = earliest if len(earliest) == 2 else (earliest[0], mirrored(earliest[0]))
         blank = blank_like(first, grain=False)
         result, case = self._try(blank, trace=False)
@@ -193,49 +186,6 @@ class Checker:
             return replace(result, note=f"the tensors on the way can't be compared: {error}")
         note = "" if found else "no tensor on the way differs by more than rounding"
         return replace(result, first_difference=found, note=note)
-
-    def _beside_pipeline(
-        self, network: Comparison, picture: Picture, original: Original, pipeline: Pipeline
-    ) -> Comparison:
-        """Add to the network's comparison those of the stages before and after it.
-
-        The detections are compared on the pipeline's own inputs, once ours are seen to be those but for
-        rounding. A grey level here and there would move the boxes by more than a fault does.
-        """
-        try:
-            theirs = pipeline.run(picture)
-        except PaddleError as error:
-            return network.with_problems(f"{pipeline.name} failed: {error}")
-        if not theirs.feeds:
-            return network.with_problems(f"{pipeline.name} fed nothing to Paddle's predictor")
-        feeds, frame = (self._paddle_feeder or self._feeder)(picture.pixels)
-        problems = preparation_problems(feeds, theirs.feeds, self._grey_level, OPENCV_ROUNDING)
-        if theirs.detections is None:
-            return network.with_problems(*problems)
-        try:
-            inputs, own_frame = self._feeder(picture.pixels)
-            if problems:  # Show what comes of it.
-                outputs = self._model.run(inputs)
-            elif self._model.takes_photos or original.is_quantised:
-                # The one can't be given tensors, and the other rounds in its own way: decode Paddle's answer.
-                ours = self._model.run(inputs)
-                outputs = ours | original.outputs(
-                    feeds | theirs.feeds, ours, frame if self._paddle_feeder else None
-                )
-            else:
-                outputs = self._model.run(inputs | theirs.feeds)
-            detections = self._model.decode(outputs, picture.pixels, own_frame)
-        except (PaddleError, RunError, OutputsError) as error:
-            return network.with_problems(*problems, f"the model failed: {error}")
-        height, width, _ = picture.pixels.shape
-        got, expected = (on_photo(side, (height, width)) for side in (detections, theirs.detections))
-        decoded = compare_detections(got, expected, self._tolerance)
-        labels = label_problems(self._model.recipe.labels, pipeline.labels)
-        return (decoded if problems else with_decoding(network, decoded)).with_problems(*problems, *labels)
-
-    @cached_property
-    def _grey_level(self) -> float:
-        return grey_level(self._paddle_feeder or self._feeder)
 
 
 def _any_scaling(feeds: Sequence[Feed]) -> Recipe:

@@ -14,7 +14,7 @@ from typing import Annotated, TypeVar
 import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
-from pydantic import BaseModel, Field, RootModel, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, RootModel, ValidationError
 
 from ort_detops.errors import DetopsError
 from ort_detops.photos.decoding import Detection
@@ -70,15 +70,19 @@ class Manifest(Provenance, ManifestVersion):
 
 
 class StoredDetection(BaseModel):
+    model_config = ConfigDict(ser_json_inf_nan="constants")
+
     label: str
     class_id: int
     score: float
     box: tuple[float, float, float, float]
     corners: Annotated[tuple[tuple[float, float], ...], Field(min_length=4, max_length=4)] | None = None
     inclusive: bool = False
+    extras: Mapping[str, float | list[float]] = {}
 
 
-StoredDetections = RootModel[list[StoredDetection]]
+class StoredDetections(RootModel[list[StoredDetection]]):
+    model_config = StoredDetection.model_config
 
 
 def case_folders(recording: Path) -> list[Path]:

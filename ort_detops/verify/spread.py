@@ -19,6 +19,8 @@ Run = Mapping[str, Array]
 PLAIN = "with its optimiser off"
 
 _SAME_OBJECT = 0.5  # The IoU from which two boxes count as one, as for AP50.
+_LEAST_WEIGHT = 0.5  # Of a box that scores 0.5 in both runs. Where all are faint, losing one is no upheaval.
+_NEGLIGIBLE = 0.005  # A few runs may by chance all keep a faint box that other rounding would lose.
 _UNRELATED = 0.6  # A run this far from the plain one has gone wrong in Paddle, and would excuse anything.
 
 
@@ -42,7 +44,7 @@ def held_to_spread(
     spread = Spread(ours[nearest], paddles, nearest)
     if strict:
         return replace(strict, spread=spread)
-    if spread.ours <= spread.paddles and spread.paddles > 0:
+    if spread.paddles > 0 and spread.ours <= max(spread.paddles, _NEGLIGIBLE):
         return Comparison(evidence=strict.evidence, spread=spread)
     if 2 * len(related) < len(other_runs):
         doubt = "inconclusive: most of Paddle's own runs have little in common with its plain one"
@@ -100,7 +102,7 @@ def _table_disagreement(found: Table, wanted: Table) -> float:
             is_free[others[gains.argmax()]] = False
             shared += gains.max()
     total = mine.sum() + theirs.sum()
-    return round(float(1 - 2 * shared / total), 9) if total else 0.0
+    return round(float((total - 2 * shared) / max(total, _LEAST_WEIGHT)), 9)
 
 
 def _likeness(found: Table, other: int, wanted: Table, row: int) -> float:

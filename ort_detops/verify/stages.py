@@ -163,11 +163,13 @@ def _as_table(
         points = np.ravel(each.corners or each.box)
         row[: 2 + len(points)] = numbers[each.label], each.score, *points
     masks = [each.mask for each in detections if with_masks and each.mask is not None]
-    return Table(rows, np.zeros(len(rows), np.int64), 1, np.stack(masks) if masks else None)
+    keys = set.intersection(*(set(each.extras) for each in detections)) if detections else set()
+    extras = {key: np.array([each.extras[key] for each in detections], np.float64) for key in sorted(keys)}
+    return Table(rows, np.zeros(len(rows), np.int64), 1, np.stack(masks) if masks else None, extras)
 
 
 def with_decoding(network: Comparison, decoded: Comparison) -> Comparison:
     """One comparison for a case: the network's, unless it is the decoding that goes wrong."""
-    if network.problems or not decoded.problems:
+    if decoded or not network:
         return network
     return replace(decoded, problems=tuple(f"decoding: {problem}" for problem in decoded.problems))

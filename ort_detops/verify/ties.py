@@ -6,6 +6,7 @@ and which of two overlapping boxes of one class survives NMS.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -16,6 +17,7 @@ _EQUAL = 1e-5  # Scores this close, relatively, may change places from rounding 
 _FEWEST_EQUAL = 3  # Fewer equal scores are no sign of a tie: a box that is merely wrong keeps its score too.
 _SURE = 0.999  # Above this, the scores of separate objects are equal too.
 _RIVALS_OVERLAP = 0.1  # The lowest NMS threshold in use, which is that of rotated boxes.
+_NEIGHBOURS = 64  # On each side. They are tried first, so that a crowd isn't searched for each row.
 _FARTHEST = 8  # A picture is at most this many times as large as the part in which boxes were expected.
 
 _FLOAT16_SHARE = 0.1  # Of an image's detections. Rounding flips few of them, and a fault changes most.
@@ -46,8 +48,11 @@ def tied_pairs(found: Table, wanted: Table, extra: Sequence[int], missing: Seque
             continue
         others = [row for row in stand_ins[_equal_to(stand_in_scores, score)].tolist() if row not in taken]
         if tie.start == 0:  # At the cut, any place that scores the same could have stayed.
-            labels = set(wanted.rows[peers[tie], LABEL].tolist())
-            swaps = dict(zip(lost, (row for row in others if found.rows[row, LABEL] in labels), strict=False))
+            labels, places = set(wanted.rows[peers[tie], LABEL].tolist()), _places(wanted_boxes[lost])
+            # A lost box that comes back under another label has not given way to another place.
+            is_new = ~np.isin(_places(found_boxes[others]), places)
+            rivals_at_cut = (row for row in compress(others, is_new) if found.rows[row, LABEL] in labels)
+            swaps = dict(zip(lost, rivals_at_cut, strict=False))
         else:
             swaps, rivals = {}, _by_label(found, others)
             for label, rows in _by_label(wanted, lost).items():
@@ -70,18 +75,23 @@ def borderline_rows(
     # A top-k keeps as many rows in both runs, and their last scores crowd together.
     is_top_k = len(mine) == len(theirs) and len(last_scores) > _FEWEST_EQUAL
     cut = last_scores[(last_scores < _DOUBTFUL) | is_top_k].max(initial=0)
-    return _flipped(found, extra, wanted, theirs, cut), _flipped(wanted, missing, found, mine, cut)
+    gained = _flipped(found, extra, wanted, theirs, np.isin(theirs, missing), cut)
+    return gained, _flipped(wanted, missing, found, mine, np.isin(mine, extra), cut)
 
 
-def _flipped(table: Table, rows: Sequence[int], other: Table, other_rows: Array, cut: float) -> list[int]:
-    """The rows that score no more than `cut`, or that a box of the other run could have suppressed."""
+def _flipped(
+    table: Table, rows: Sequence[int], other: Table, other_rows: Array, is_unpaired: Array, cut: float
+) -> list[int]:
+    """The rows that score no more than `cut`, or that one of `other_rows` could have suppressed."""
     boxes, other_boxes = table.boxes(), other.boxes()[other_rows]
     other_labels, other_scores = other.rows[other_rows, LABEL], other.rows[other_rows, SCORE]
 
     def has_rival(row: int) -> bool:
         label, score = table.rows[row, [LABEL, SCORE]]
-        rivals = other_boxes[(other_labels == label) & (other_scores >= score - _FLOAT16_RIVALS_SCORE)]
-        return bool((overlaps(boxes[row], rivals) >= _FLOAT16_RIVALS_OVERLAP).any())
+        is_rival = (other_labels == label) & (other_scores >= score - _FLOAT16_RIVALS_SCORE)
+        if score >= _DOUBTFUL:  # Beside a sure box, one without a partner is that box, moved by a fault.
+            is_rival &= ~is_unpaired
+        return bool((overlaps(boxes[row], other_boxes[is_rival]) >= _FLOAT16_RIVALS_OVERLAP).any())
 
     finite_rows = [row for row in rows if np.isfinite(table.rows[row]).all()]
     return [row for row in finite_rows if table.rows[row, SCORE] <= cut or has_rival(row)]
@@ -95,6 +105,11 @@ def _plausible(found: Table, extra: Sequence[int], expected_boxes: Array) -> lis
     in_image = found.rows[found.images == found.images[extra[0]]]
     copies = Counter(row.tobytes() for row in in_image)
     return [row for row in extra if is_box[row] and copies[found.rows[row].tobytes()] == 1]
+
+
+def _places(boxes: Array) -> Array:
+    """A key for each box, the same for boxes that are equal to about three digits."""
+    return np.ascontiguousarray(boxes.clip(-6e4, 6e4), np.float16).view(np.uint64).ravel()
 
 
 def _equal_to(rising_scores: Array, score: float) -> slice:
@@ -137,8 +152,12 @@ def _overlapping_pairs(
     for row in lost:
         box = lost_boxes[row]
         start, stop = np.searchsorted(starts, [box[axis] - longest[axis], box[axis + 2]])
-        shared = overlaps(box, boxes[start:stop]) * is_free[start:stop]
-        if shared.max(initial=0) >= _RIVALS_OVERLAP:
-            best = start + shared.argmax()
-            is_free[best] = False
-            yield row, rivals[order[best]]
+        middle = np.searchsorted(starts, box[axis])
+        neighbours = max(start, middle - _NEIGHBOURS), min(stop, middle + _NEIGHBOURS)
+        for low, high in dict.fromkeys([neighbours, (start, stop)]):
+            shared = overlaps(box, boxes[low:high]) * is_free[low:high]
+            if shared.max(initial=0) >= _RIVALS_OVERLAP:
+                best = low + shared.argmax()
+                is_free[best] = False
+                yield row, rivals[order[best]]
+                break

@@ -9,6 +9,8 @@ from ort_detops_exporters import export_paddle, save_model
 
 DEMO = Path(__file__).parents[2] / "models/demo"
 
+collect_ignore = ["with_paddle"]  # These need Paddle, and run when they are named.
+
 
 @pytest.fixture(scope="session")
 def exported(tmp_path_factory):

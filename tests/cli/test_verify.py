@@ -6,14 +6,11 @@ from xml.etree import ElementTree
 import numpy as np
 import onnx
 import pytest
+from onnxruntime.transformers.float16 import convert_float_to_float16
 
 from ort_detops import Graph
 from ort_detops.verify import replay
-
-
-@pytest.fixture
-def paddle(monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).with_name("stand_in")), prepend=":")
+from ort_detops.verify.recording import Case, write_case
 
 
 def report_of(cli, line, status=0):
@@ -89,47 +86,114 @@ def test_a_tolerance_can_be_widened(cli):
     assert report["cases"][0]["box_error"] == pytest.approx(1, abs=1e-3)
 
 
-def test_paddles_answers_are_compared_and_recorded_in_onnxs_layout(cli, paddle):
-    cases = report_of(cli, "model.onnx photo.jpg --paddle paddle --record answers")["cases"]
-    assert [case["name"] for case in cases] == [
-        "photo.jpg",
-        "blank",
-        "grainy blank",
-        "batch of photo.jpg and its mirror image",
-        "batch of grainy blank and photo.jpg",
-    ]
-    assert cases[0]["matched"] == cases[4]["matched"] - cases[2]["matched"] > 5
-    graph = onnx.load("model.onnx").graph
-    for role, items in (("input", graph.input), ("output", graph.output)):
-        stored = [onnx.load_tensor(f"answers/test_data_set_2/{role}_{i}.pb") for i in range(len(items))]
-        assert [tensor.name for tensor in stored] == [item.name for item in items]
-    assert stored[1].dims == [2]
-    assert "4 passed" in cli("verify model.onnx --recording answers").out
+@pytest.mark.parametrize(
+    ("flags", "problem"),
+    [
+        ("--bgr", "as if red and blue were swapped"),
+        ("--mean 0.5,0.5,0.51 --std 0.5,0.5,0.5", "pre-processing: image is off by 0.85 grey levels"),
+        ("--labels reversed.txt", "labels: class 0 is 'sailboat', not 'balloon'"),
+        ("--threshold 0.6", "the threshold is 0.6; expected 0.5"),
+        ("--no-config", "labels: the model has 0; expected 3"),
+        ("--preprocess --bgr", "missing and"),
+    ],
+)
+def test_a_recording_covers_photo_to_boxes(cli, flags, problem):
+    cli("verify model.onnx photo.jpg --record answers")
+    Path("photo.jpg").unlink()
+    Path("reversed.txt").write_text("sailboat\nkite\nballoon\n")
+    cli(f"export paddle -o faulty.onnx {flags}")
+    assert problem in report_of(cli, "faulty.onnx --recording answers", status=1)["cases"][0]["problems"][0]
 
 
-def test_a_mismatch_is_traced_to_its_first_tensor(cli, paddle):
-    model = onnx.load("model.onnx")
-    sigmoid = next(node for node in model.graph.node if node.op_type == "Sigmoid")
-    sigmoid.op_type = "HardSigmoid"
-    onnx.save(model, "faulty.onnx")
-    found = report_of(cli, "faulty.onnx photo.jpg --paddle paddle", status=1)["cases"][0]["first_difference"]
-    assert (found["tensor"], found["op"]) == (sigmoid.output[0], "sigmoid")
+@pytest.mark.parametrize("flag", ["--preprocess", "--padded", "--no-fuse"])
+def test_other_forms_of_a_model_share_a_recording(cli, flag):
+    cli(f"export paddle -o other.onnx {flag}")
+    for recorded, replayed in (("model", "other"), ("other", "model")):
+        cli(f"verify {recorded}.onnx photo.jpg --record {recorded}")
+        assert report_of(cli, f"{replayed}.onnx --recording {recorded}")["cases"][0]["matched"] > 5
 
 
-def test_a_case_that_crashes_paddle_is_skipped_but_not_all_may_be(cli, paddle, monkeypatch):
-    cli("export paddle -o bare.onnx --no-config")
-    monkeypatch.setenv("LARGEST_BATCH", "1")
-    cases = report_of(cli, "bare.onnx --paddle paddle")["cases"]
-    assert [case["status"] for case in cases] == ["passed"] * 4 + ["skipped"] * 2
-    assert cases[5]["note"].endswith("`Segmentation fault` is detected")
-    monkeypatch.setenv("LARGEST_BATCH", "0")
-    cli("export paddle -o photos.onnx --preprocess")
-    assert "0 passed" in cli("verify photos.onnx photo.jpg --paddle paddle", status=1).out
+@pytest.mark.parametrize("keep_io_types", [True, False])
+def test_a_sound_float16_copy_passes_and_a_faulty_one_does_not(cli, keep_io_types):
+    cli("verify model.onnx photo.jpg --record answers")
+    with_fault(in_first_row([0, 0, 10.0, 0, 10.0, 0]))
+    for name in ("model", "faulty"):
+        onnx.save(
+            convert_float_to_float16(onnx.load(f"{name}.onnx"), keep_io_types=keep_io_types), f"{name}16.onnx"
+        )
+    assert "allow for float16" in cli("verify model16.onnx --recording answers").err
+    cli("verify model16.onnx --recording answers --no-float16 --score-tolerance 1e-5", status=1)
+    assert len(report_of(cli, "faulty16.onnx --recording answers", status=1)["cases"][0]["missing"]) == 1
 
 
-def test_a_model_that_takes_files_is_compared_too(cli, paddle):
-    cli("export paddle -o files.onnx --decode")
-    assert report_of(cli, "files.onnx photo.jpg --paddle paddle")["cases"][0]["matched"] > 5
+@pytest.mark.parametrize(
+    "part",
+    [
+        "test_data_set_0",
+        "test_data_set_3",
+        "test_data_set_0/photo.jpg",
+        "test_data_set_0/detections.json",
+        "test_data_set_1/output_1.pb",
+        "recording.json",
+    ],
+)
+def test_a_recording_that_has_lost_a_part_is_refused(cli, part):
+    cli("verify model.onnx photo.jpg --record answers")
+    Path("answers", part).rename("elsewhere")
+    assert f"is incomplete: it has no {part}" in cli("verify model.onnx --recording answers", status=1).err
+
+
+def test_an_old_recording_replays_with_a_note_on_what_it_does_not_cover(cli):
+    old = Path(__file__).parents[1] / "compatibility/models/fpn-2.6"
+    shutil.copytree(old, "old")
+    assert "doesn't cover the pre-processing, the labels" in cli("verify old/model.onnx --recording old").err
+    assert "note: this recording is of version 1" in str(replay("old/model.onnx", "old"))
+    shutil.rmtree("old/test_data_set_0")
+    assert "no test_data_set_0" in cli("verify old/model.onnx --recording old", status=1).err
+
+
+@pytest.mark.parametrize(
+    ("file", "change", "message"),
+    [
+        ("recording.json", ('"version": 2', '"version": 3'), "upgrade ort-detops"),
+        (
+            "recording.json",
+            ('"input_0.pb"', '"../../model.onnx"'),
+            "recording.json is damaged: cases.0.files",
+        ),
+        ("test_data_set_0/detections.json", ('"score"', '"sore"'), "detections.json is damaged: 0.score"),
+    ],
+)
+def test_a_recordings_text_files_are_checked(cli, file, change, message):
+    cli("verify model.onnx photo.jpg --record answers")
+    path = Path("answers", file)
+    path.write_text(path.read_text().replace(*change))
+    assert message in cli("verify model.onnx --recording answers", status=1).err
+
+
+def test_a_case_that_is_mostly_ties_is_inconclusive_and_fails_the_run(cli):
+    rows = np.float32([[1, 0.9, 0, 0, 10, 10], *([1, 0.25, x, 0, x + 10, 10] for x in range(20, 100, 20))])
+    g = Graph("echo")
+    g.output("found", g.op("Identity", g.input("rows", np.float32, ["count", 6])))
+    onnx.save(g.model(), "echo.onnx")
+    moved = rows.copy()
+    moved[1:, [3, 5]] += 40
+    for inputs in (rows, moved):
+        write_case(Path("answers"), Case("rows", {"rows": inputs}, {"found": rows}))
+    result = cli("verify echo.onnx --recording answers --json report.json --junit report.xml", status=1)
+    assert "1 passed, 0 failed, 0 skipped, 1 inconclusive" in result.out
+    assert json.loads(Path("report.json").read_text())["cases"][1]["status"] == "inconclusive"
+    assert ElementTree.parse("report.xml").find("testsuite").get("failures") == "1"
+
+
+@pytest.mark.parametrize(("columns", "proves_little"), [(6, True), (40, False)])
+def test_only_empty_answers_prove_little(cli, columns, proves_little):
+    g = Graph("network")
+    flat = g.op("Reshape", g.input("image", np.float32, ["batch", 3, 8, 10]), [-1, columns])
+    g.output("out", g.op("Slice", flat, [0], [0]) if proves_little else g.op("Softmax", flat))
+    onnx.save(g.model(), "other.onnx")
+    assert ("proves little" in cli("verify other.onnx --record answers").err) == proves_little
+    assert ("proves little" in cli("verify other.onnx --recording answers").err) == proves_little
 
 
 def test_paddles_last_words_are_waited_for(cli, monkeypatch):
@@ -167,6 +231,8 @@ def test_names_stay_text_in_reports(cli):
     [
         ("--paddle paddle --paddle-python ./absent", "--paddle-python"),
         ("--paddle paddle --json paddle/model.pdmodel", "overwrite the input"),
+        ("--paddle paddle --pipeline paddle", "holds no infer.py"),
+        ("--recording answers --json answers/recording.json", "overwrite the input"),
         ("--record more --json photo.jpg", "photo.jpg holds something else"),
         ("--record more --junit photo.jpg", "photo.jpg holds something else"),
         ("--recording paddle", "not a recording"),

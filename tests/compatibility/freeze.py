@@ -6,6 +6,8 @@ only if they are those of the op's definition in NumPy.
 
 import io
 import sys
+import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +18,12 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from ort_detops import open_session
 from ort_detops.compatibility import add_load_advice, remove_load_advice
+from ort_detops.recipe import Recipe
 from ort_detops.running import run_by_name
 from ort_detops.serving import with_preprocessing
-from ort_detops.verify.recording import Case, write_case
+from ort_detops.verify import Tolerance
+from ort_detops.verify.checking import Checker
+from ort_detops.verify.recording import VERSION, Case, Provenance, write_case, write_manifest
 from ort_detops_exporters import export_paddle
 from support.agreement import assert_agree
 from support.cases import CASES, cases
@@ -93,7 +98,23 @@ def freeze_photo_model(folder, decode):
     onnx.save(model, folder / "model.onnx")
 
 
+def freeze_recording(folder):
+    """The first case alone, to keep it small."""
+    model = HERE / "models/fpn-2.6/model.onnx"
+    session = open_session(model)
+    with tempfile.TemporaryDirectory() as scratch:
+        PHOTO.save(photo := Path(scratch, "photo.png"))
+        _, case = next(Checker(model, session, "cpu", Tolerance(), [photo], None).trials())
+        write_case(folder, replace(case, name=photo.name))
+    recipe = Recipe.load(onnx.load(model))
+    write_manifest(
+        folder, Provenance(answers="the model's own", labels=recipe.labels, threshold=recipe.threshold)
+    )
+
+
 if __name__ == "__main__":
+    if not (target := HERE / f"recordings/version-{VERSION}").exists():
+        freeze_recording(target)
     for builder in OPS_BY_BUILDER:
         if not (target := HERE / f"ops/{builder}.onnx").exists():
             freeze_op(builder, target)

@@ -9,6 +9,7 @@ import pytest
 from ort_detops import open_session
 from ort_detops.compatibility import all_nodes
 from ort_detops.domain import DOMAIN, OPS
+from ort_detops.recipe import Recipe, ToBgr
 from ort_detops.running import run_by_name
 from ort_detops.serving import with_preprocessing
 from ort_detops.verify import assert_matches, replay
@@ -40,6 +41,15 @@ def test_an_op_gives_its_frozen_answers(file):
 def test_a_model_gives_its_frozen_answers(name):
     report = replay(HERE / "models" / name / "model.onnx", HERE / "models" / name)
     assert report and report.cases[0].comparison.matched > 5
+
+
+@pytest.mark.parametrize("recording", sorted(HERE.glob("recordings/*")), ids=lambda folder: folder.name)
+def test_a_frozen_recording_still_covers_photo_to_boxes(recording):
+    model = onnx.load(HERE / "models/fpn-2.6/model.onnx")
+    assert replay(model, recording).cases[0].comparison.matched > 5 and replay(model, recording)
+    recipe = Recipe.load(model)
+    recipe.model_copy(update={"steps": (ToBgr(), *recipe.steps)}).store(model)
+    assert "red and blue were swapped" in str(replay(model, recording))
 
 
 @pytest.mark.parametrize("fuse", [True, False])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ort_detops.verify import Tolerance, assert_matches, compare
+from ort_detops.verify import Tolerance, assert_matches, compare, pairing
 
 
 def run(counts=(60, 40)):
@@ -141,3 +141,72 @@ def test_equal_scores_excuse_neither_sure_detections_nor_all_of_them(score, wron
     got = rows.copy()
     got[:wrong, 2:] += 5
     assert len(compare(got, rows).missing) == wrong
+
+
+def tied_scene(sure=1, tied=20):
+    """`sure` rows with scores of their own, then `tied` rows at the cut."""
+    scores = [*np.linspace(0.9, 0.5, sure), *[0.25] * tied]
+    return np.float32([[1, score, 20 * x, 0, 20 * x + 10, 10] for x, score in enumerate(scores)])
+
+
+@pytest.mark.parametrize("sure", [1, 30])
+@pytest.mark.parametrize(
+    ("columns", "value"),
+    [
+        pytest.param([0], 7, id="another label"),
+        pytest.param([2, 3, 4, 5], np.nan, id="NaN"),
+        pytest.param([4], np.inf, id="infinite"),
+        pytest.param([5], -5, id="upside down"),
+        pytest.param([2, 3, 4, 5], 0, id="empty"),
+        pytest.param([2, 3, 4, 5], [5, 5, 50, 50], id="all the same"),
+        pytest.param([3, 5], [1e6, 2e6], id="far outside"),
+    ],
+)
+def test_a_tie_does_not_excuse_what_no_tie_can_cause(sure, columns, value):
+    got = tied_scene(sure)
+    got[sure:, [3, 5]] += 30
+    assert compare(got, tied_scene(sure)).tied == 20
+    got[sure:, columns] = value
+    result = compare(got, tied_scene(sure))
+    assert result.problems and result.tied == 0 and len(result.missing) == 20
+
+
+def test_a_tie_does_not_excuse_a_box_under_another_of_the_tied_labels():
+    expected = tied_scene(30)
+    expected[-1, 0] = 2
+    got = expected.copy()
+    got[35, 0] = 2
+    assert len(compare(got, expected).missing) == 1
+
+
+@pytest.mark.parametrize(("sure", "conclusive"), [(1, False), (20, False), (21, True)])
+def test_mostly_ties_is_inconclusive(sure, conclusive):
+    got = tied_scene(sure)
+    got[sure:, [3, 5]] += 30
+    result = compare(got, tied_scene(sure))
+    assert not result.problems and bool(result) == conclusive != ("inconclusive" in str(result))
+
+
+@pytest.mark.parametrize(("shift", "is_tie"), [(3, True), (30, False)])
+def test_above_the_cut_only_an_overlapping_box_can_take_a_tied_ones_place(shift, is_tie):
+    expected = np.vstack([tied_scene(5, 3), np.float32([1, 0.1, 0, 50, 10, 60])])
+    got = expected.copy()
+    got[6, [3, 5]] += shift
+    assert bool(compare(got, expected)) == is_tie
+
+
+def test_equal_scores_are_not_each_compared_with_all(monkeypatch):
+    nearest, candidates = pairing._nearest, []
+    monkeypatch.setattr(
+        pairing, "_nearest", lambda rows, *rest: candidates.append(len(rows)) or nearest(rows, *rest)
+    )
+    grid = np.float32([[1, 0.25, x, y, x + 8, y + 8] for x in range(0, 800, 8) for y in range(0, 800, 8)])
+    for rows in (grid, np.repeat(grid[:1], 10_000, axis=0)):
+        assert compare(np.random.default_rng(0).permutation(rows), rows).matched == 10_000
+    assert sum(candidates) < 20_000 * 20
+
+
+def test_small_probabilities_are_held_to_their_own_scale():
+    expected = np.random.default_rng(0).dirichlet(np.full(1000, 20.0), 1).astype(np.float32)
+    assert expected.max() < Tolerance().values
+    assert compare(expected * np.float32(1.0001), expected) and not compare(expected[:, ::-1], expected)
