@@ -8,12 +8,12 @@ import pytest
 
 from exporters.paddle_files import op, runner, unpack_detector, write_model
 from ort_detops import DetopsError
-from ort_detops.outputs import images_of_rows, read_table
 from ort_detops.photos import Detector
 from ort_detops.recipe import Letterbox, Pad, Recipe, Resize, ResizeShort
 from ort_detops.serving import with_preprocessing
 from ort_detops.verify import assert_matches
 from ort_detops_exporters import ExportControls, UnsupportedError, export_paddle
+from support.described import described_detections
 
 DEMO = Path(__file__).parents[2] / "models/demo"
 
@@ -40,14 +40,6 @@ def shapes(items):
         item.name: [dim.dim_value or dim.dim_param for dim in item.type.tensor_type.shape.dim]
         for item in items
     }
-
-
-def described_detections(model, feeds):
-    """Rows and counts in Paddle's form, read by the model's own description of its outputs."""
-    arrays, outputs = runner(model)(feeds), Recipe.load(model).outputs
-    table, (images, count) = read_table(arrays, outputs), images_of_rows(arrays, outputs)
-    rows = np.column_stack([table.class_ids, table.scores, table.points]).astype(np.float32)
-    return [rows[images >= 0], np.bincount(images[images >= 0], minlength=count).astype(np.int32)]
 
 
 def those_of(rows, counts, choose):
@@ -92,7 +84,8 @@ def test_matrix_nms_holds_its_lowered_scores_to_the_threshold(tmp_path):
     feeds = suppressor(tmp_path, "matrix_nms", post_threshold=0.1)
     assert runner(export(tmp_path))(feeds)["rows"][:, 1].tolist() == [0.875, 0.375]
     assert runner(export(tmp_path, score_threshold=0.4))(feeds)["rows"][:, 1].tolist() == [0.875]
-    rows, _ = described_detections(export(tmp_path, outputs="before-nms"), feeds)
+    model = export(tmp_path, outputs="before-nms")
+    rows, _ = described_detections(model, runner(model)(feeds))
     assert rows[:, 1].tolist() == [0.875, 0.375]
     with pytest.raises(UnsupportedError, match="Matrix NMS has none"):
         export(tmp_path, iou_threshold=0.5)
@@ -145,7 +138,7 @@ def test_boxes_and_scores_before_nms_lead_to_paddles_detections(stored, name):
     model = export(folder, outputs="before-nms")
     assert [item.name for item in model.graph.output] == ["boxes", "scores"]
     assert not [node for node in model.graph.node if "Nms" in node.op_type]
-    assert_matches(described_detections(model, feeds), expected)
+    assert_matches(described_detections(model, runner(model)(feeds)), expected)
 
 
 @pytest.mark.parametrize("name", ["retinanet-1.8", "mask_rcnn-2.3", "ppyoloe_r-2.6", "rt_detr-3.3"])
@@ -168,7 +161,7 @@ def test_padded_split_outputs_have_an_axis_for_the_images(stored):
     model = export(folder, padded=True, outputs="split", batch=2)
     wanted = {"boxes": [2, 40, 4], "scores": [2, 40], "labels": [2, 40], "counts": [2]}
     assert shapes(model.graph.output) == wanted
-    assert_matches(described_detections(model, feeds), expected)
+    assert_matches(described_detections(model, runner(model)(feeds)), expected)
 
 
 @pytest.mark.parametrize("padded", [False, True])
