@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ort_detops.errors import DetopsError
 from ort_detops.files import scratch_folder
 from ort_detops.outputs import MalformedOutputsError, OutputsError
 from ort_detops.photos.decoding import Frame
@@ -59,6 +60,11 @@ class Checker:
     ) -> None:
         self._path, self._model, self._device = model, Stages(session), device
         self._photos, self._original, self._traced = photos, original, False
+        if original and self._model.output_names[:2] == ["boxes", "scores"]:
+            raise DetopsError(
+                "the model was exported with --outputs, so its outputs are not Paddle's. Verify an export "
+                "without that flag against Paddle, and compare the two with `ort-detops eval --baseline`"
+            )
         self._pipeline = original.pipeline if original else None
         precision = precision_of(model)
         self._reference_float16 = precision.float16 and original is None
@@ -128,7 +134,8 @@ class Checker:
             blank = blank_like(first, grain=True)
             result, case = self._try(blank)
         yield Trial(result, case)
-        if not self._model.takes_photos:
+        takes_one_image = any(len(feed.shape) == 4 and feed.shape[0] == 1 for feed in self._model.feeds)
+        if not (self._model.takes_photos or takes_one_image):
             yield self._try(first, second)
             yield self._try(blank, first)
 

@@ -269,3 +269,12 @@ def test_a_damaged_recording_is_named(cli, damage, message):
     damage(Path("answers/test_data_set_2/output_0.pb"))
     error = cli("verify model.onnx --recording answers", status=1).err
     assert message in error and "test_data_set_2" in error
+
+
+@pytest.mark.parametrize("form", ["split", "before-nms"])
+def test_a_recording_gates_each_form_of_the_outputs(cli, form):
+    cli(f"export paddle -o good.onnx --outputs {form}")
+    cli(f"export paddle -o bad.onnx --outputs {form} --max-detections 2")
+    cli("verify good.onnx photo.jpg --record answers")
+    cli("verify good.onnx --recording answers")
+    assert "missing" in cli("verify bad.onnx --recording answers", status=1).out

@@ -118,3 +118,14 @@ def test_the_pipeline_catches_swapped_channels_and_labels(cli, for_both_toolkits
     labels, channels, *_ = report_of(cli, line, status=1)["cases"][0]["problems"]
     assert "class 0 is 'sailboat', not 'balloon'" in labels and "red and blue were swapped" in channels
     assert not list(Path("answers").iterdir())
+
+
+def test_a_model_for_one_image_is_tried_on_no_batch(cli):
+    cli("export paddle -o one.onnx --batch 1")
+    cases = report_of(cli, "one.onnx photo.jpg --paddle paddle")["cases"]
+    assert [case["name"] for case in cases] == ["photo.jpg", "blank", "grainy blank"]
+
+
+def test_a_model_with_other_outputs_than_paddles_is_refused(cli):
+    cli("export paddle -o split.onnx --outputs split")
+    assert "exported with --outputs" in cli(f"verify split.onnx --paddle paddle {PYTHON}", status=1).err
