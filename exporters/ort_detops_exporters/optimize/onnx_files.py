@@ -14,7 +14,7 @@ from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 from onnx_ir.serde import SerdeError
 
 from ort_detops.compatibility import all_nodes
-from ort_detops.domain import DOMAIN
+from ort_detops.domain import DOMAIN, OPS
 from ort_detops.graph import Graph
 
 from ..errors import ModelFileError
@@ -83,10 +83,15 @@ def _inlined(model: onnx.ModelProto) -> onnx.ModelProto:
     """
     kinds = {kind for each in STANDARD_OPS for kind in each.kinds}
     nodes = (node for function in model.functions for node in all_nodes(function))
-    if not any(node.op_type in kinds and not node.domain for node in nodes):
+    if not any((node.op_type in kinds and not node.domain) or _is_ours(node) for node in nodes):
         return model
     ours = [(function.domain, function.name) for function in model.functions if function.domain == DOMAIN]
     return onnx.inliner.inline_selected_functions(model, ours, exclude=True)
+
+
+def _is_ours(node: onnx.NodeProto) -> bool:
+    """Whether it is one of our ops. The advice on loading the library is in our domain too."""
+    return node.domain == DOMAIN and node.op_type in OPS
 
 
 @contextmanager

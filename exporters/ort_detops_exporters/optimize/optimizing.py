@@ -8,6 +8,7 @@ from pathlib import Path
 
 import onnx
 
+from ort_detops.compatibility import check_ops_are_known
 from ort_detops.errors import DetopsError
 from ort_detops.files import replacing
 from ort_detops.graph import Graph
@@ -81,6 +82,8 @@ def optimize_onnx(
     if clash := next((path for path in (source, *data_files) if path.resolve() in written), None):
         raise DetopsError(f"Writing {destination} would overwrite {clash}, which is part of the input.")
 
+    if not goal.has_library:
+        check_ops_are_known(model)  # An expansion would pass over an attribute from a later release.
     g = onnx_files.graph_of(model, source)
     is_too_new = g.opset > _LAST_POOLING_OPSET and any(kind(node) in _POOLING for node in g.body.all_nodes())
     outcomes, head = apply(g, [*STANDARD_OPS, *FUSIONS] if goal.has_library else []), None
