@@ -15,7 +15,8 @@ def _partner(d: Draw, x: Tensor, dtype: str | None = None) -> Tensor:
     """A tensor that broadcasts with `x`."""
     shape = d.broadcastable(x.shape)
     if d.chance(0.2):
-        shape = [2] * (x.rank == len(shape) < 4) + [3 if size == 1 else size for size in x.shape]
+        new_axis = [2] if x.rank == len(shape) < 4 else []
+        shape = new_axis + [3 if size == 1 else size for size in x.shape]
     return d.tensor(shape, dtype or x.dtype)
 
 
