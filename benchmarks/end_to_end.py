@@ -79,7 +79,8 @@ def cell(peer: ModelTiming | None, ours: ModelTiming) -> str:
 
 
 def print_rows(model: Path, scratch: Path, options: argparse.Namespace) -> None:
-    exported, standard = scratch / "detops.onnx", scratch / "standard.onnx"
+    exported, standard, converted = (scratch / f"{name}.onnx" for name in ("detops", "standard", "converted"))
+    save_model(export_paddle(model, target="standard"), standard)
     proto = export_paddle(model)
     save_model(proto, exported)
     image = next(value for value in proto.graph.input if value.name == "image")
@@ -87,11 +88,12 @@ def print_rows(model: Path, scratch: Path, options: argparse.Namespace) -> None:
     feeds = write_feeds(model, takes_any_size, scratch / "feeds.npz")
     files = "--model_filename", "model.pdmodel", "--params_filename", "model.pdiparams"
     converter = Path(options.paddle).with_name("paddle2onnx")
-    succeeds(converter, "--model_dir", model, *files, "--save_file", standard, "--opset_version", 16)
+    succeeds(converter, "--model_dir", model, *files, "--save_file", converted, "--opset_version", 16)
     engines = [
         (sys.executable, "onnxruntime", exported),
         (options.paddle, "paddle", model),
         (options.openvino, "openvino", model),
+        (sys.executable, "onnxruntime", converted),
         (sys.executable, "onnxruntime", standard),
     ]
     for threads in options.threads:
@@ -116,9 +118,9 @@ def main() -> None:
     parser.add_argument("--threads", type=int, nargs="+", default=[1])
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_intermixed_args()
-    engines = "ort-detops | Paddle Inference | OpenVINO | paddle2onnx"
+    engines = "ort-detops | Paddle Inference | OpenVINO | paddle2onnx | Our standard export"
     print(f"| Model | Input | Threads | {engines} | Detection ops | Conv and MatMul |")
-    print("|---|---|" + "--:|" * 7)
+    print("|---|---|" + "--:|" * 8)
     for name in options.names:
         with tempfile.TemporaryDirectory() as scratch:
             print_rows(options.zoo / name, Path(scratch), options)
