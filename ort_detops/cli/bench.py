@@ -49,10 +49,10 @@ def bench(
     device: DeviceOption = "cpu",
 ) -> None:
     """Time a model by threads and batch size, and show where the time goes."""
-    from ort_detops.timing.latency import Budget
+    from ort_detops.timing.latency import Budget, batch_size
 
     thread_counts = _counts("--threads", threads) if threads else sorted({1, _processors()})
-    batches = _counts("--batch", batch) if batch else [1, 4]
+    batches = _counts("--batch", batch) if batch else None
     if math.isnan(seconds):
         raise DetopsError("--seconds must be a number")
     if json_path and json_path != STDOUT:
@@ -61,6 +61,7 @@ def bench(
     budget = Budget(seconds, runs)
 
     feeds, photo = _feeds(model, photo, device)
+    batches = batches or ([batch_size(feeds)] if batch_size(feeds) > 1 else [1, 4])
     latency = _latency_rows(model, feeds, device, thread_counts, batches, budget)
     fastest = min(latency, key=lambda row: (row["batch"], row["p50_ms"]))["threads"]
     figures = {
@@ -70,6 +71,7 @@ def bench(
         "inputs": {name: list(array.shape) for name, array in feeds.items()},
         "latency": latency,
         "profiled_threads": fastest,
+        "profiled_batch": batch_size(feeds),
         "stages": _stages(model, photo, device, fastest, budget) if photo else [],
         **_slowest(model, feeds, device, fastest),
     }
@@ -111,9 +113,7 @@ def _feeds(model: Path, photo: Path | None, device: Device) -> tuple[Feeds, Path
         )
         return _made_up_feeds(model), None
     if not photo:
-        terminal.note(
-            "timing the demo's photo; name one of your own, since size and content change the times"
-        )
+        terminal.note("timing the demo's photo; name your own, since size and content change the times")
         photo = installed_path("demo/photo.jpg")
     return photo_feeds(detector, photo), photo
 
@@ -192,7 +192,8 @@ def _show(figures: dict[str, Any]) -> None:
         ],
         numbers=7,
     )
-    setting = f"for one photo on {terminal.counted(figures['profiled_threads'], 'thread')}"
+    photos = terminal.counted(figures["profiled_batch"], "photo")
+    setting = f"for {photos} on {terminal.counted(figures['profiled_threads'], 'thread')}"
     if stages := figures["stages"]:
         total = sum(row["ms"] for row in stages)
         _show_shares(

@@ -57,9 +57,14 @@ def measure(work: Callable[[], object], budget: Budget) -> Latency:
     return Latency(len(times), p50, p90, p99, float(np.mean(times)))
 
 
+def batch_size(feeds: Feeds) -> int:
+    """How many images the feeds hold."""
+    return next((len(array) for array in feeds.values() if array.ndim == 4), 1)
+
+
 def measure_batch(session: Any, feeds: Feeds, batch: int, budget: Budget) -> Latency:
-    """Time the model alone, on `batch` copies of one photo's feeds. Raises RunError if it can't take them."""
-    if batch > 1:
+    """Time the model alone, on the feeds repeated to `batch` images, or raise RunError."""
+    if batch != batch_size(feeds):
         declared = feeds_of(session)
         if takes_photos(declared):
             raise RunError("the model takes one photo at a time")

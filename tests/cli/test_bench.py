@@ -48,6 +48,13 @@ def test_a_model_that_decodes_is_timed_on_the_file_itself(cli):
     assert figures["stages"][0]["stage"] == "model, with its decoding and pre-processing"
 
 
+def test_a_fixed_batch_counts_all_its_photos(cli):
+    cli("export paddle --batch 3 -o three.onnx")
+    (row,) = json.loads(cli("bench three.onnx --threads 1 --runs 1 --json -").out)["latency"]
+    assert (row["batch"], row["photos_per_second"]) == pytest.approx((3, 3000 / row["mean_ms"]))
+    assert "fixed at 3" in cli("bench three.onnx --batch 1", status=1).err
+
+
 def test_a_model_without_pre_processing_gets_made_up_inputs(cli):
     cli("export paddle --no-config -o bare.onnx")
     result = cli("bench bare.onnx --threads 1 --batch 1 --runs 1 --json -")

@@ -3,10 +3,14 @@ import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
+import onnx
 import pytest
 from PIL import Image
 
+from ort_detops import Graph
 from ort_detops.evaluation import evaluate
+from ort_detops.recipe import Recipe
 
 EVAL = "eval model.onnx in --annotations labels --threads 1"
 
@@ -76,6 +80,25 @@ def test_agreement_catches_a_change_that_raises_the_ap(cli, labelled):
     scores = json.loads(result.out)
     assert scores["drop"] < 0 and scores["agreement"] < 0.99
     assert [gate["name"] for gate in scores["gates"] if not gate["passed"]] == ["agreement"]
+
+
+def test_masks_are_scored_and_gated_apart_from_boxes(cli):
+    g = Graph()  # It finds one square, and takes the photo's white pixels for its mask.
+    pixels = g.input("pixels", np.uint8, ["height", "width", 3])
+    red = g.op("Gather", g.op("Transpose", pixels, perm=[2, 0, 1]), np.array([0]), axis=0)
+    g.output("rows", g.op("Identity", np.array([[0, 0.9, 20, 20, 60, 60]], np.float32)))
+    g.output("masks", g.op("Cast", red, to=onnx.TensorProto.INT32))
+    model = g.model()
+    Recipe(labels=("square",)).store(model)
+    onnx.save(model, "masks.onnx")
+    photo = Image.new("RGB", (100, 100))
+    photo.paste("white", (20, 20, 60, 49))  # An IoU of 0.725 meets five of COCO's ten.
+    photo.save("a.png")
+    Path("a.txt").write_text("0 0.2 0.2 0.6 0.2 0.6 0.6 0.2 0.6")
+    line = "eval masks.onnx a.png --annotations a.txt --min-ap 1 --min-mask-ap 0.6 --json -"
+    scores = json.loads(cli(line, status=1).out)
+    assert (scores["ap"], scores["masks"]["ap"]) == pytest.approx((1, 0.5))
+    assert [gate["name"] for gate in scores["gates"] if not gate["passed"]] == ["AP of masks"]
 
 
 @pytest.mark.parametrize("kept_bytes", [0, 5000])

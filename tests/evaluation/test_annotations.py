@@ -208,6 +208,7 @@ LAYOUTS = {
         "train.txt",
         {**DARKNET, "train.txt": "data/obj_train_data/a.jpg\ndata/obj_train_data/b.jpg"},
     ),
+    "YOLO with old line ends": with_yolo(names={"data.yaml": b"nc: 2\rnames: [hot air, kite]\r"}),
     "YOLO with a polygon": with_yolo("1 0.1 0.1 0.3 0.1 0.3 0.4"),
     "YOLO with a track's id": with_yolo("\n1.0\t0.2 .25 2e-1 0.3 17 \n\n"),
     "YOLO with keypoints": with_yolo(
@@ -274,6 +275,7 @@ def test_every_layout_gives_the_same_objects(layout, as_on_windows):
             "not UTF-8 text: name its encoding",
         ),
         ((".", ".", {**photos("."), **labels(".", ".xml"), **labels(".", ".txt")}), "--format"),
+        (with_labelme((" ", "rectangle", [[1, 2], [3, 4]])), "a.json has an object whose class has an empty"),
         (with_voc(VOC_A[:-5]), "a.xml is not well-formed"),
         (with_voc("<annotations/>"), "not VOC's"),
         (with_voc(voc("kite", ("20,5", 10, 60, 40))), "a.xml, object 1: bndbox/xmin must be a number"),

@@ -36,6 +36,9 @@ def read_annotations(
     if not annotations.photos:
         others = f", and it has {some_of(annotations.absent)}" if annotations.absent else ""
         raise AnnotationError(f"{path} has labels for none of the photos: they are {some_of(photos)}{others}")
+    for labelled in annotations.photos.values():
+        if not all(each.category.strip() for each in labelled.objects):
+            raise AnnotationError(f"{labelled.source} has an object whose class has an empty name")
     return annotations
 
 

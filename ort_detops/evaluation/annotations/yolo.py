@@ -1,5 +1,6 @@
 """Reads YOLO's text labels, a file for each photo, and the files that name their classes."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ from ort_detops.evaluation.annotations.pairing import pair
 
 YAML_SUFFIXES = (".yaml", ".yml")
 _NAME_LISTS = ("classes.txt", "*.names", "_darknet.labels", "labels.txt")
+_NAMES_KEY = re.compile(rb"(?:^|[\r\n])(?:\xef\xbb\xbf)?names:")  # Other YAML files may be in any encoding.
 _OTHER_TEXT_FILES = {"classes", "labels", "train", "val", "valid", "test", "readme"}
 _LEVELS_TO_SEARCH = 3  # From labels/val up to the data set's folder.
 _OVERHANG = 0.5  # Outlines may pass the photo's edge. Further out, the numbers are not fractions.
@@ -131,9 +133,7 @@ def _nearest_class_names(folders: Sequence[Path], encoding: str | None) -> Class
 def _nearest_names_files(folder: Path) -> list[Path]:
     for place in [folder, *folder.absolute().parents][:_LEVELS_TO_SEARCH]:
         settings = [file for suffix in YAML_SUFFIXES for file in sorted(place.glob(f"*{suffix}"))]
-        files = [
-            file for file in settings if b"\nnames:" in b"\n" + file.read_bytes().lstrip(b"\xef\xbb\xbf")
-        ]
+        files = [file for file in settings if _NAMES_KEY.search(file.read_bytes())]
         files += [file for pattern in _NAME_LISTS for file in sorted(place.glob(pattern))]
         if files:
             return files
