@@ -45,7 +45,7 @@ SMALL_MODULES: Settings = {
     "DIIHead": {"dynamic_feature_channels": 8},
     "DynamicMaskHead": {"dynamic_feature_channels": 8},
     "HRFPN": {"out_channel": 64},
-    "MaskFeat": {"out_channel": 32},
+    "MaskFeat": {"out_channel": 64},  # In 2.5, it must be as wide as the FPN.
     "Res2Net": {"width": 4},
     "Res5Head": {"depth": 18},
     "SOLOv2Head": {"seg_feat_channels": 64, "num_grids": [12, 10, 8, 6, 4]},
@@ -81,8 +81,8 @@ def shrinking(config: Config) -> Settings:
             changes[head].update(roi_extractor={"canonical_size": 56})
     if "Res5Head" in modules:  # It runs a stage of the ResNet on each proposal.
         changes["RPNHead"].update(test_proposal={"post_nms_top_n": 8})
-    if "ChannelMapper" in modules and changes.get("ResNet", {}).get("depth"):
-        widths = config.section("ChannelMapper")["in_channels"]
+    widths = config.section("ChannelMapper").get("in_channels")
+    if widths and "ChannelMapper" in modules and changes.get("ResNet", {}).get("depth"):
         changes["ChannelMapper"].update(in_channels=[width // 4 for width in widths])
     if "DilatedEncoder" in modules:
         changes["DilatedEncoder"].update(in_channels=[512])
