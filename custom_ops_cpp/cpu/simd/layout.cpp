@@ -68,6 +68,8 @@ void Widen(const uint16_t* from, size_t count, float* to) {
   for (; i + 8 <= count; i += 8) {
     _mm256_storeu_ps(to + i, _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from + i))));
   }
+#elif defined(__aarch64__)
+  for (; i + 4 <= count; i += 4) Store(vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + i))), to + i);
 #endif
   for (; i < count; ++i) to[i] = HalfToFloat(from[i]);
 }
@@ -79,6 +81,8 @@ void Narrow(const float* from, size_t count, uint16_t* to) {
     _mm_storeu_si128(reinterpret_cast<__m128i*>(to + i),
                      _mm256_cvtps_ph(_mm256_loadu_ps(from + i), _MM_FROUND_TO_NEAREST_INT));
   }
+#elif defined(__aarch64__)
+  for (; i + 4 <= count; i += 4) vst1_u16(to + i, vreinterpret_u16_f16(vcvt_f16_f32(Load(from + i))));
 #endif
   for (; i < count; ++i) to[i] = FloatToHalf(from[i]);
 }

@@ -6,8 +6,10 @@
 
 #include "cpu/simd/kernels.h"
 
-#ifdef __x86_64__
+#if defined(__x86_64__)
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 #define DETOPS_UNROLL _Pragma("GCC unroll 16")
@@ -58,6 +60,8 @@ DETOPS_INLINE Floats MultiplyAdd(Floats a, Floats b, Floats sum) {
   return _mm512_fmadd_ps(a, b, sum);
 #elif defined(__AVX2__)
   return _mm256_fmadd_ps(a, b, sum);
+#elif defined(__aarch64__)
+  return vfmaq_f32(sum, a, b);
 #else
   return a * b + sum;
 #endif
@@ -71,6 +75,8 @@ DETOPS_INLINE uint32_t BitsOf(Ints mask) {
   return _mm256_movemask_ps(BitCast<__m256>(mask));
 #elif defined(__x86_64__)
   return _mm_movemask_ps(BitCast<__m128>(mask));
+#elif defined(__aarch64__)
+  return vaddvq_s32(mask & Ints{1, 2, 4, 8});
 #else
   const Ints bits = mask & Ints{1, 2, 4, 8};
   return bits[0] + bits[1] + bits[2] + bits[3];
@@ -105,6 +111,10 @@ DETOPS_INLINE Floats Pick(Floats values, const int32_t* lanes) {
   return _mm512_maskz_permutexvar_ps(0xffff, _mm512_loadu_si512(lanes), values);
 #elif defined(__AVX2__)
   return _mm256_permutevar8x32_ps(values, _mm256_loadu_si256(reinterpret_cast<const __m256i*>(lanes)));
+#elif defined(__aarch64__)
+  // The table holds bytes, and those of lane i are 4i to 4i + 3.
+  const Ints bytes = vld1q_s32(lanes) * 0x04040404 + 0x03020100;
+  return BitCast<Floats>(vqtbl1q_u8(BitCast<uint8x16_t>(values), BitCast<uint8x16_t>(bytes)));
 #else
   return Floats{values[lanes[0]], values[lanes[1]], values[lanes[2]], values[lanes[3]]};
 #endif
