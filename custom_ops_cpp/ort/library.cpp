@@ -4,6 +4,12 @@
 
 #include "ort/custom_op.h"
 
+#ifdef _WIN32
+#define DETOPS_EXPORT extern "C" __declspec(dllexport)
+#else
+#define DETOPS_EXPORT extern "C" __attribute__((visibility("default")))
+#endif
+
 namespace detops::ort {
 namespace {
 
@@ -39,8 +45,7 @@ const OrtApi& Api() { return *api; }
 
 }  // namespace detops::ort
 
-extern "C" __attribute__((visibility("default"))) OrtStatus* RegisterCustomOps(OrtSessionOptions* options,
-                                                                               const OrtApiBase* base) {
+DETOPS_EXPORT OrtStatus* RegisterCustomOps(OrtSessionOptions* options, const OrtApiBase* base) {
   using namespace detops::ort;
   const OrtApi* found = base->GetApi(kApiVersion);
   if (!found) return base->GetApi(1)->CreateStatus(ORT_FAIL, "ort-detops needs ONNX Runtime 1.17 or later");
@@ -52,6 +57,4 @@ extern "C" __attribute__((visibility("default"))) OrtStatus* RegisterCustomOps(O
 }
 
 // For `open_session`, to fail early and clearly.
-extern "C" __attribute__((visibility("default"))) const char* OrtDetopsCudaProblem() {
-  return detops::ort::CudaProblem();
-}
+DETOPS_EXPORT const char* OrtDetopsCudaProblem() { return detops::ort::CudaProblem(); }
