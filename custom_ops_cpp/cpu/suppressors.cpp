@@ -20,13 +20,15 @@ void SortIntoTiles(Box* boxes, size_t count, bool across) {
   SortIntoTiles(boxes + count / 2, count / 2, !across);
 }
 
+// A side that is NaN is apart from nothing, so it has no bound.
+float Lower(float bound, float side) { return std::isnan(side) ? -INFINITY : Min(bound, side); }
+float Upper(float bound, float side) { return std::isnan(side) ? INFINITY : Max(bound, side); }
+
 Box BoundsOf(const Box* boxes, size_t count) {
-  Box bounds = boxes[0];
+  Box bounds{INFINITY, INFINITY, -INFINITY, -INFINITY};
   for (const Box* box = boxes; box < boxes + count; ++box) {
-    // A NaN is apart from nothing.
-    if (std::isnan(box->x1 + box->y1 + box->x2 + box->y2)) return {-INFINITY, -INFINITY, INFINITY, INFINITY};
-    bounds = {Min(bounds.x1, box->x1), Min(bounds.y1, box->y1), Max(bounds.x2, box->x2),
-              Max(bounds.y2, box->y2)};
+    bounds = {Lower(bounds.x1, box->x1), Lower(bounds.y1, box->y1), Upper(bounds.x2, box->x2),
+              Upper(bounds.y2, box->y2)};
   }
   return bounds;
 }
@@ -59,15 +61,26 @@ void BoxList::Append(const Box& box, float area) {
   Set(size_++, box, area);
 }
 
+// Whether the box can neither suppress nor be suppressed. The clamped IoU is never above 1, and is 0 or NaN
+// for a box that is flat, inverted, infinite or NaN.
+bool GreedySuppressor::MeetsNothing(const Box& box, float area) const {
+  if (!rule_.clamped || rule_.threshold < 0) return false;
+  return rule_.threshold >= 1 || !(box.x2 > box.x1 && area > 0 && IsFinite(area));
+}
+
 bool GreedySuppressor::Offer(const Box& box) {
+  const float area = rule_.AreaOf(box);
+  if (MeetsNothing(box, area)) return true;
   // Below 0, the threshold also suppresses boxes that are apart.
   const size_t regions = rule_.threshold < 0 ? 0 : region_bounds_.size();
   const size_t tiled = regions * kRegion;
   const TiledBoxes tiles{kept_.blocks(), tile_bounds_.blocks(), region_bounds_.blocks(), regions};
   if (regions > 0 && Simd().AnyTileSuppresses(rule_, box, tiles)) return false;
   if (Simd().AnySuppresses(rule_, box, kept_.blocks() + tiled / kBlock, kept_.size() - tiled)) return false;
-  kept_.Append(box, rule_.AreaOf(box));
+  const bool is_copy = !rule_.Suppresses(box, area, box, area) && !copies_.IsFirst(&box, sizeof box);
   rule_.Shrink(eta_);
+  if (is_copy) return true;
+  kept_.Append(box, area);
   if (kept_.size() % kRegion == 0) TileNewest();
   return true;
 }
@@ -94,7 +107,7 @@ bool PolygonSuppressor::Offer(const float* points) {
     const float iou = Apart(bounds, kept.bounds) ? 0 : PolygonIou(points, kept.points, coordinates_);
     if (iou > rule_.threshold) return false;
   }
-  kept_.push_back({bounds, points});
+  if (copies_.IsFirst(points, coordinates_ * sizeof(float))) kept_.push_back({bounds, points});
   rule_.Shrink(eta_);
   return true;
 }
@@ -102,9 +115,14 @@ bool PolygonSuppressor::Offer(const float* points) {
 float MatrixSuppressor::Offer(const Box& box) {
   const size_t count = better_.size();
   const MatrixResult result = Simd().DecayByBetter(rule_, box, better_.blocks(), largest_ious_.data(), count);
+  const float area = Area(box, rule_.offset);
+  // A copy overlaps its original fully, unless they have no proper area.
+  const bool may_be_copy = result.largest_iou >= 1 || !(area > 0 && IsFinite(area));
+  const float effect[] = {box.x1, box.y1, box.x2, box.y2, result.largest_iou};
+  if (may_be_copy && !copies_.IsFirst(effect, sizeof effect)) return result.decay;
   if (count % kBlock == 0) largest_ious_.resize(count + kBlock);
   largest_ious_[count] = result.largest_iou;
-  better_.Append(box, Area(box, rule_.offset));
+  better_.Append(box, area);
   return result.decay;
 }
 

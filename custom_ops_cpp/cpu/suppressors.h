@@ -1,6 +1,8 @@
 // The state of one class during NMS. Each is offered its candidates best first.
 #pragma once
 
+#include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "cpu/simd/kernels.h"
@@ -22,6 +24,18 @@ class BoxList {
   size_t size_ = 0;
 };
 
+// Spots exact copies. Padding makes thousands of one box, which need not suppress itself. All are then kept,
+// but later candidates have to meet only one.
+class CopyFinder {
+ public:
+  bool IsFirst(const void* value, size_t bytes) {
+    return seen_.emplace(static_cast<const char*>(value), bytes).second;
+  }
+
+ private:
+  std::unordered_set<std::string> seen_;
+};
+
 // Greedy NMS: a candidate is kept unless it overlaps too much with a box that was kept before it.
 //
 // Once many boxes are kept, they are grouped into regions of tiles of neighbours, and a candidate meets only
@@ -35,11 +49,13 @@ class GreedySuppressor {
   bool Offer(const Box& box);
 
  private:
+  bool MeetsNothing(const Box& box, float area) const;
   void TileNewest();
 
   OverlapRule rule_;
   float eta_;
   BoxList kept_, tile_bounds_, region_bounds_;
+  CopyFinder copies_;
 };
 
 // Greedy NMS of polygons.
@@ -60,6 +76,7 @@ class PolygonSuppressor {
   float eta_;
   int coordinates_;
   std::vector<Kept> kept_;
+  CopyFinder copies_;
 };
 
 // Matrix NMS drops no box. It lowers a box's score by its overlap with each better one, and by less where
@@ -75,6 +92,7 @@ class MatrixSuppressor {
   MatrixRule rule_;
   BoxList better_;
   std::vector<float> largest_ious_;
+  CopyFinder copies_;
 };
 
 }  // namespace detops::cpu

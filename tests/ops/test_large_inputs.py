@@ -57,6 +57,33 @@ def test_thousands_of_survivors(name, odd):
     assert len(next(iter(check(name, **arguments[name]).values()))) > 1024
 
 
+PADDING = {
+    "zeros": [0, 0, 0, 0],
+    "minus ones": [-1, -1, -1, -1],
+    "a line": [5, 5, 300, 5],
+    "inverted": [30, 30, 10, 10],
+    "a box": [10, 10, 30, 30],
+    "NaN": [np.nan] * 4,
+    "one NaN": [10, np.nan, 30, 30],
+    "infinite": [0, 0, np.inf, np.inf],
+}
+
+
+@pytest.mark.parametrize("padding", PADDING)
+def test_copies_of_one_box_among_others(padding):
+    """The kernels set such boxes aside, so that thousands of them don't meet each other."""
+    d = Draw("padding", 600)
+    boxes, scores = scattered(d, 600), d.uniform(0.1, 1, 1, 1, 600)
+    boxes[d.rng.random(600) < 0.4] = PADDING[padding]
+    lists = {"boxes": boxes[None], "scores": scores, "score_threshold": 0.0}
+    for threshold in (-0.5, 0.0, 0.5, 1.0):
+        check("nms", boxes=boxes, iou_threshold=threshold)
+    for normalized in (True, False):
+        check("multiclass_nms", **lists, nms_threshold=0.7, nms_eta=0.999, normalized=normalized)
+        check("multiclass_nms", **lists, nms_threshold=1.0, normalized=normalized)
+        check("matrix_nms", **lists, normalized=normalized, use_gaussian=normalized)
+
+
 @pytest.mark.parametrize("name", ["multiclass_nms", "matrix_nms"])
 @pytest.mark.parametrize("spread", ["even", "sparse", "tied", "rising"])
 def test_eighty_classes_of_thousands_of_boxes(name, spread):
