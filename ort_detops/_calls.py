@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ort_detops.domain import DOMAIN, OPS
 from ort_detops.domain.checking import CheckedCall, TensorInfo, checked_attrs
-from ort_detops.domain.declaration import FLOAT, INDEX, Attr, Dim, Input, OpDeclaration
+from ort_detops.domain.declaration import FLOAT, FLOAT64, INDEX, Attr, Dim, Input, OpDeclaration
 from ort_detops.errors import BuildError, InputError
 from ort_detops.graph import Graph, as_numbers
 from ort_detops.session import LOG_FATAL_ONLY, import_runtime, open_session
@@ -145,6 +145,8 @@ def _as_array(op: OpDeclaration, spec: Input, data: Any) -> NDArray[Any]:
         return np.zeros((0, *row), spec.types.value[0])
     if spec.types is INDEX and is_python_data and array.size == 0:
         return array.astype(np.int64)
+    if spec.types is FLOAT64 and (is_python_data or array.dtype == np.float64):
+        return array.astype(np.float64)
     if array.dtype == np.float64 or (spec.types is FLOAT and is_python_data and array.dtype.kind == "i"):
         return array.astype(np.float32)
     return array.astype(array.dtype.newbyteorder("="), copy=False)

@@ -184,6 +184,64 @@ def check_image(g: Graph, encoded: Operand, *, max_pixels: int = 67108864) -> Ch
     return CheckImageResult(*add_node(g, "CheckImage", {"encoded": encoded}, {"max_pixels": max_pixels}))
 
 
+def prepare_image(
+    g: Graph,
+    pixels: Operand,
+    size: Operand | None = None,
+    scale: Operand | None = None,
+    pads: Operand | None = None,
+    *,
+    interpolation: Literal[
+        "nearest",
+        "linear",
+        "cubic",
+        "area",
+        "lanczos",
+        "pillow_nearest",
+        "pillow_linear",
+        "pillow_cubic",
+        "pillow_lanczos",
+    ] = "linear",
+    round_levels: bool = True,
+    channels: Sequence[int] = (0, 1, 2),
+    mean: Sequence[float] = (0.0, 0.0, 0.0),
+    std: Sequence[float] = (1.0, 1.0, 1.0),
+    fill: Sequence[float] = (0.0, 0.0, 0.0),
+) -> Value:
+    """Turn an image's pixels into a network's input: resize, order the channels, normalise and pad.
+
+    Args:
+        pixels: [H, W, C], uint8. One image of 1 to 4 channels, such as grey, RGB, BGR or BGRA.
+        size: [2], int32 or int64. Height and width after resizing.
+        scale: [2], float64. Factors for the height and the width, from 1 / 32,768.
+        pads: [4], int32 or int64. Pixels to add above, to the left, below and to the right.
+        interpolation: See the table.
+        round_levels: Round the resized pixels to whole levels from 0 to 255, halves to even, as an 8-bit
+            image holds them. False suits code that converts to float before it resizes.
+        channels: The channel of `pixels` for each plane.
+        mean: For each plane, in levels.
+        std: For each plane, in levels.
+        fill: Each plane's padding. It is not normalised.
+
+    Returns:
+        image: [1, 3, OH, OW], float32. A batch of one.
+    """
+    out: Value = add_node(
+        g,
+        "PrepareImage",
+        {"pixels": pixels, "size": size, "scale": scale, "pads": pads},
+        {
+            "interpolation": interpolation,
+            "round_levels": round_levels,
+            "channels": channels,
+            "mean": mean,
+            "std": std,
+            "fill": fill,
+        },
+    )[0]
+    return out
+
+
 def interpolate(
     g: Graph,
     x: Operand,

@@ -194,6 +194,59 @@ CheckImage::Inputs::Inputs(const Attrs&, std::vector<Tensor> node_inputs) {
   RequireShape(encoded, "[L]", {L});
 }
 
+const OpSpec& PrepareImage::Spec() {
+  static const OpSpec spec{"PrepareImage",
+                           {{"pixels", Arity::kOne, {DType::kUint8}, {3}, "[H, W, C]"},
+                            {"size", Arity::kOptional, {DType::kInt32, DType::kInt64}, {1}, "[2]"},
+                            {"scale", Arity::kOptional, {DType::kFloat64}, {1}, "[2]"},
+                            {"pads", Arity::kOptional, {DType::kInt32, DType::kInt64}, {1}, "[4]"}},
+                           {{"image", Arity::kOne, {DType::kFloat32}, {4}, "[1, 3, OH, OW]"}},
+                           0};
+  return spec;
+}
+
+PrepareImage::Attrs::Attrs(const AttrSource& source)
+    : interpolation(
+          AttrReader(source, "interpolation")
+              .Choice<Interpolation>({"nearest", "linear", "cubic", "area", "lanczos", "pillow_nearest",
+                                      "pillow_linear", "pillow_cubic", "pillow_lanczos"},
+                                     "linear")),
+      round_levels(AttrReader(source, "round_levels").Get<bool>(true)),
+      channels(AttrReader(source, "channels")
+                   .Min(0)
+                   .Max(3)
+                   .Length(3)
+                   .Get<std::vector<int32_t>>(std::vector<int32_t>{0, 1, 2})),
+      mean(
+          AttrReader(source, "mean").Length(3).Get<std::vector<float>>(std::vector<float>{0.0f, 0.0f, 0.0f})),
+      std(AttrReader(source, "std")
+              .Positive()
+              .Length(3)
+              .Get<std::vector<float>>(std::vector<float>{1.0f, 1.0f, 1.0f})),
+      fill(AttrReader(source, "fill")
+               .Length(3)
+               .Get<std::vector<float>>(std::vector<float>{0.0f, 0.0f, 0.0f})) {}
+
+PrepareImage::Inputs::Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs) {
+  InputReader reader(Spec(), std::move(node_inputs));
+  pixels = reader.Next();
+  size = reader.Next();
+  scale = reader.Next();
+  pads = reader.Next();
+  Size H, W, C;
+  Bind(pixels, {&H, &W, &C});
+  if (!(!(size.given() && scale.given())))
+    BreakRule("give size or scale, not both", {Fact("size", size), Fact("scale", scale)});
+  if (!(C <= 4)) BreakRule("pixels must have at most 4 channels", {Fact("C", C)});
+  if (!((double(attrs.channels[0]) < C) && (double(attrs.channels[1]) < C) &&
+        (double(attrs.channels[2]) < C)))
+    BreakRule("channels must be among those of pixels", {Fact("channels", attrs.channels), Fact("C", C)});
+  RequireShape(pixels, "[H, W, C]", {H, W, C});
+  RequireShape(size, "[2]", {2});
+  RequireShape(scale, "[2]", {2});
+  RequireShape(pads, "[4]", {4});
+}
+
 const OpSpec& Interpolate::Spec() {
   static const OpSpec spec{
       "Interpolate",

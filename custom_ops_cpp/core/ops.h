@@ -103,6 +103,38 @@ struct CheckImage {
   enum Output { kChecked, kOrientation };
 };
 
+struct PrepareImage {
+  static const OpSpec& Spec();
+  enum class Interpolation {
+    kNearest,
+    kLinear,
+    kCubic,
+    kArea,
+    kLanczos,
+    kPillowNearest,
+    kPillowLinear,
+    kPillowCubic,
+    kPillowLanczos
+  };
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    Interpolation interpolation;
+    bool round_levels;
+    std::vector<int32_t> channels;
+    std::vector<float> mean;
+    std::vector<float> std;
+    std::vector<float> fill;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor pixels;
+    Tensor size;
+    Tensor scale;
+    Tensor pads;
+  };
+  enum Output { kImage };
+};
+
 struct Interpolate {
   static const OpSpec& Spec();
   enum class Mode { kNearest, kLinear, kCubic };
@@ -530,6 +562,7 @@ struct SsdTargetAssign {
   X(IouSimilarity) \
   X(YoloBox) \
   X(CheckImage) \
+  X(PrepareImage) \
   X(Interpolate) \
   X(DeformableConv) \
   X(GenerateProposals) \

@@ -8,13 +8,13 @@
 namespace detops {
 
 const char* NameOf(DType dtype) {
-  constexpr const char* kNames[] = {"nothing", "float32", "float16",     "int32",
-                                    "int64",   "uint8",   "another type"};
+  constexpr const char* kNames[] = {"nothing", "float32", "float16", "int32",
+                                    "int64",   "uint8",   "float64", "another type"};
   return kNames[static_cast<int>(dtype)];
 }
 
 size_t SizeOf(DType dtype) {
-  constexpr size_t kSizes[] = {0, 4, 2, 4, 8, 1, 0};
+  constexpr size_t kSizes[] = {0, 4, 2, 4, 8, 1, 8, 0};
   return kSizes[static_cast<int>(dtype)];
 }
 

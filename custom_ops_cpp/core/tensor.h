@@ -9,7 +9,7 @@
 
 namespace detops {
 
-enum class DType { kAbsent, kFloat32, kFloat16, kInt32, kInt64, kUint8, kOther };
+enum class DType { kAbsent, kFloat32, kFloat16, kInt32, kInt64, kUint8, kFloat64, kOther };
 
 const char* NameOf(DType dtype);
 size_t SizeOf(DType dtype);
@@ -22,6 +22,7 @@ constexpr DType DTypeOf() {
   if (std::is_same_v<T, int32_t>) return DType::kInt32;
   if (std::is_same_v<T, int64_t>) return DType::kInt64;
   if (std::is_same_v<T, uint8_t>) return DType::kUint8;
+  if (std::is_same_v<T, double>) return DType::kFloat64;
   return DType::kOther;
 }
 

@@ -23,7 +23,7 @@ void ForEachOp(const Visit& visit) {
 // NonMaxSuppression.
 template <class Op>
 bool ReadsOnHost(size_t input) {
-  if (std::is_same_v<Op, Interpolate>) return input >= 1;
+  if (std::is_same_v<Op, Interpolate> || std::is_same_v<Op, PrepareImage>) return input >= 1;
   return std::is_same_v<Op, NonMaxSuppression> && input >= 2;
 }
 

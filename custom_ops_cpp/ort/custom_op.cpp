@@ -9,6 +9,7 @@ constexpr std::pair<DType, ONNXTensorElementDataType> kTypes[] = {
     {DType::kInt32, ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32},
     {DType::kInt64, ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64},
     {DType::kUint8, ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8},
+    {DType::kFloat64, ONNX_TENSOR_ELEMENT_DATA_TYPE_DOUBLE},
 };
 
 constexpr const char* kOnnxTypeNames[] = {

@@ -228,7 +228,8 @@ class Builder(Graph):
     def _fold(self, op_type: str, inputs: list[Value | None], attrs: dict[str, Any], result: Value) -> Value:
         given = [value for value in inputs if value is not None]
         if op_type == "Shape":
-            return self._remember(result, np.array(sizes(given[0]), float))
+            axes = slice(attrs.get("start"), attrs.get("end"))
+            return self._remember(result, np.array(sizes(given[0])[axes], float))
         arrays = [array for value in given if (array := data(value)) is not None]
         count = None if result.shape is None else product(dims(result))
         if count is None:

@@ -29,6 +29,7 @@ class Types(enum.Enum):
     INDEX = ("int32", "int64")
     NUMBER = ("float32", "float16", "int32", "int64")
     FLOAT32 = ("float32",)
+    FLOAT64 = ("float64",)
     INT32 = ("int32",)
     INT64 = ("int64",)
     UINT8 = ("uint8",)
@@ -36,7 +37,7 @@ class Types(enum.Enum):
     """That of the op's first input."""
 
 
-FLOAT, INDEX, NUMBER, FLOAT32, INT32, INT64, UINT8, SAME = Types
+FLOAT, INDEX, NUMBER, FLOAT32, FLOAT64, INT32, INT64, UINT8, SAME = Types
 
 
 @dataclass

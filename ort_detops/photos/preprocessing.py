@@ -1,15 +1,15 @@
-"""A recipe's steps as standard ONNX nodes: one photo's uint8 pixels in, the model's feeds out."""
+"""A recipe's steps as ONNX nodes: one photo's uint8 pixels in, the model's feeds out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ort_detops.graph import Graph, Value
 from ort_detops.outputs import Masks, Rows
-from ort_detops.photos.resampling import DOUBLE, FLOAT, INT64, resize, warp
+from ort_detops.photos.pending import RGB, Channels, PendingImage
+from ort_detops.photos.resampling import DOUBLE, INT64, scaled_size
 from ort_detops.recipe import (
     Interpolation,
     Letterbox,
@@ -43,10 +43,19 @@ class Prepared:
     """Rows of size, scale and offset, unless the model gives all its results on the photo itself."""
 
 
-def add_preprocessing(g: Graph, pixels: Value, recipe: Recipe, feeds: Sequence[Feed]) -> Prepared:
-    """Add the nodes from `pixels` (uint8, height x width x 3, RGB, any size) to each of `feeds`.
+def add_preprocessing(
+    g: Graph,
+    pixels: Value,
+    recipe: Recipe,
+    feeds: Sequence[Feed],
+    *,
+    channels: Channels = RGB,
+    has_library: bool = True,
+) -> Prepared:
+    """Add the nodes from `pixels` (uint8, height x width x channels, any size) to each of `feeds`.
 
-    `g` may be a graph of its own, or the model's, whose inputs the results then replace.
+    `g` may be a graph of its own, or the model's, whose inputs the results then replace. `channels` says
+    where red, green and blue are. Without `has_library`, all nodes are standard ones.
     """
     if recipe.steps is None:
         raise RecipeError(
@@ -58,17 +67,22 @@ def add_preprocessing(g: Graph, pixels: Value, recipe: Recipe, feeds: Sequence[F
     channels_first = target.shape[1] == 3
     sides = target.shape[2:] if channels_first else target.shape[1:3]
     fixed = [side for side in sides if isinstance(side, int) and side > 0]
-    image = _Image(g, pixels, (fixed[0], fixed[1]) if len(fixed) == 2 else None)
+    image = _Image(
+        g, PendingImage(g, pixels, channels, has_library), (fixed[0], fixed[1]) if len(fixed) == 2 else None
+    )
     for step in _reaching(image.limit, recipe.steps):
         image.apply(step)
-    planes = image.planes() if channels_first else g.op("Transpose", image.planes(), perm=[1, 2, 0])
+    batch = image.content.batch()
+    batch = batch if channels_first else g.op("Transpose", batch, perm=[0, 2, 3, 1])
     values = {}
     for feed in feeds:
         if feed.name.endswith(".counts"):  # An old feed with a LoD, of one row an image.
             values[feed.name] = g.constant([1], np.int32)
             continue
-        value = g.op("Unsqueeze", planes if feed is target else image.describe(feed), axes=[0])
-        values[feed.name] = g.op("Cast", value, to=feed.element_type)
+        value = batch if feed is target else g.op("Unsqueeze", image.describe(feed), axes=[0])
+        values[feed.name] = (
+            value if value.dtype == feed.element_type else g.op("Cast", value, to=feed.element_type)
+        )
     told = any(feed is not target and not feed.name.endswith(".counts") for feed in feeds)
     return Prepared(values, None if told and not _measures_on_input(recipe) else image.frame())
 
@@ -113,31 +127,20 @@ def _reaching(size: tuple[int, int] | None, steps: Sequence[Step]) -> list[Step]
 
 
 class _Image:
-    """An image part-way through its steps. Sizes, scales and offsets are pairs, y first.
+    """An image part-way through its steps. Sizes, scales and offsets are pairs, y first."""
 
-    Swapping and normalising channels commute with resizing, so they wait until the image is small.
-    """
-
-    def __init__(self, g: Graph, pixels: Value, limit: tuple[int, int] | None) -> None:
-        self.g, self.limit = g, limit
-        self.data, self.channels_first, self.eight_bit = pixels, False, True
-        self.swapped = False
-        self.mean: NDArray[Any] = np.zeros(3)
-        self.std: NDArray[Any] = np.ones(3)
-        self.original = self.size = self.resized = self.reported = g.op("Shape", pixels, end=2)
+    def __init__(self, g: Graph, content: PendingImage, limit: tuple[int, int] | None) -> None:
+        self.g, self.content, self.limit = g, content, limit
+        self.original = self.size = self.resized = self.reported = g.op("Shape", content.pixels, end=2)
         self.scale = self.nominal_scale = g.constant(np.ones(2))
         self.offset = g.constant(np.zeros(2))
 
     def apply(self, step: Step) -> None:
         match step:
             case ToBgr():
-                self.swapped, self.mean, self.std = not self.swapped, self.mean[::-1], self.std[::-1]
+                self.content.reverse_channels()
             case Normalize():
-                self.mean, self.std, self.eight_bit = (
-                    self.mean + self.std * step.mean,
-                    self.std * step.std,
-                    False,
-                )
+                self.content.normalize(step.mean, step.std)
             case Resize(keep_ratio=False):
                 self._resize(self._ratios(step.size), step.interpolation, whole_pixels=False)
             case Resize():
@@ -150,21 +153,6 @@ class _Image:
                 self._warp(step)
             case Pad():
                 self._pad(step)
-
-    def planes(self) -> Value:
-        """Float, 3 x height x width, with every step so far done."""
-        g, data = self.g, self.data
-        if not self.channels_first:
-            data = g.op("Cast", g.op("Transpose", data, perm=[2, 0, 1]), to=FLOAT)
-        if self.swapped:
-            data = g.op("Gather", data, [2, 1, 0])
-        if self.mean.any():
-            data = g.op("Sub", data, _per_channel(self.mean))
-        if (self.std != 1).any():
-            data = g.op("Div", data, _per_channel(self.std))
-        self.data, self.channels_first, self.swapped = data, True, False
-        self.mean, self.std = np.zeros(3), np.ones(3)
-        return data
 
     def describe(self, feed: Feed) -> Value:
         """What Paddle's toolkits put in a feed of this name and width."""
@@ -216,20 +204,12 @@ class _Image:
 
     def _resize(self, scale: Value, method: Interpolation, whole_pixels: bool) -> None:
         g, old = self.g, self._real(self.size)
-        new = g.op("Max", g.op("Round", g.op("Mul", old, scale)), 1.0)
+        new = scaled_size(g, old, scale)
         self.nominal_scale = g.op("Mul", self.nominal_scale, scale)
         scale = g.op("Div", new, old) if whole_pixels else scale
         self.scale, self.offset = g.op("Mul", self.scale, scale), g.op("Mul", self.offset, scale)
         self.size = self.resized = self.reported = g.op("Cast", new, to=INT64)
-        self._take_resampled(resize(g, self._channels_last(), self.size, scale, method))
-
-    def _channels_last(self) -> Value:
-        return self.g.op("Transpose", self.data, perm=[1, 2, 0]) if self.channels_first else self.data
-
-    def _take_resampled(self, planes: Value) -> None:
-        self.data, self.channels_first = planes, True
-        if self.eight_bit:
-            self.data = self.g.op("Clip", self.g.op("Round", planes), 0.0, 255.0)
+        self.content.resize(scale, method)
 
     def _letterbox(self, step: Letterbox) -> None:
         g, earlier = self.g, self.scale
@@ -241,12 +221,10 @@ class _Image:
 
     def _warp(self, step: Warp) -> None:
         g, old = self.g, self._real(self.size)
-        if self.mean.any():  # Black is 0 as the pixels are now.
-            self.planes()
         scale = g.op("Expand", g.op("Div", step.size[1], g.op("ReduceMax", old)), [2])
         scaled = g.op("Mul", old, scale)
         shift = g.op("Mul", g.op("Sub", step.size, scaled), 0.5)
-        self._take_resampled(warp(g, self._channels_last(), step.size, scale, shift))
+        self.content.warp(step.size, scale, shift)
         self.scale, self.nominal_scale = (
             g.op("Mul", self.scale, scale),
             g.op("Mul", self.nominal_scale, scale),
@@ -273,14 +251,5 @@ class _Image:
         """Put the image on a canvas of `size`, with `before` pixels above it and to its left."""
         g = self.g
         after = g.op("Sub", g.op("Sub", size, self.size), before)
-        pads = g.op("Concat", [0], before, [0], after, axis=0)
-        if len(set(fill)) == 1:
-            self.data = g.op("Pad", self.planes(), pads, fill[0])
-        else:
-            colour = _per_channel(fill)
-            self.data = g.op("Add", g.op("Pad", g.op("Sub", self.planes(), colour), pads), colour)
-        self.size, self.offset, self.eight_bit = size, g.op("Add", self.offset, self._real(before)), False
-
-
-def _per_channel(values: Sequence[float] | NDArray[Any]) -> NDArray[np.float32]:
-    return np.array(values, np.float32).reshape(3, 1, 1)
+        self.content.pad(g.op("Concat", before, after, axis=0), fill)
+        self.size, self.offset = size, g.op("Add", self.offset, self._real(before))

@@ -1,13 +1,14 @@
-"""OpenCV's and Pillow's image resizing, as standard ONNX nodes.
+"""OpenCV's and Pillow's image resizing as standard ONNX nodes, for where the op PrepareImage can't serve.
 
 ONNX's Resize lacks their area and Lanczos filters, rounds sizes down, and wants the whole photo as floats.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 from onnx import TensorProto
 
 from ort_detops.graph import Graph, Value
@@ -53,8 +54,61 @@ _WIDENING: dict[str, Kernel] = {
 }
 
 
-def resize(g: Graph, image: Value, size: Value, scale: Value, method: Interpolation) -> Value:
-    """H x W x 3 of any type to float 3 x `size`. `size` (int64) and `scale` (double) are pairs, y first."""
+def prepare_image(
+    g: Graph,
+    pixels: Value,
+    size: Value | None = None,
+    scale: Value | None = None,
+    pads: Value | None = None,
+    *,
+    interpolation: Interpolation,
+    round_levels: bool,
+    channels: Sequence[int],
+    mean: Sequence[float],
+    std: Sequence[float],
+    fill: Sequence[float],
+) -> Value:
+    """`ops.prepare_image` in standard nodes. Here the pixels may also be floats."""
+    old = g.op("Cast", g.op("Shape", pixels, end=2), to=DOUBLE)
+    if size is not None:
+        scale = g.op("Div", g.op("Cast", size, to=DOUBLE), old)
+    if scale is None:
+        planes = g.op("Cast", g.op("Transpose", pixels, perm=[2, 0, 1]), to=FLOAT)
+    else:
+        planes = _resize(g, pixels, g.op("Cast", scaled_size(g, old, scale), to=INT64), scale, interpolation)
+        planes = whole_levels(g, planes) if round_levels else planes
+    if list(channels) != [0, 1, 2] or pixels.shape is None or pixels.shape[2] != 3:
+        planes = g.op("Gather", planes, list(channels))
+    if any(mean):
+        planes = g.op("Sub", planes, _per_plane(mean))
+    if set(std) != {1}:
+        planes = g.op("Div", planes, _per_plane(std))
+    return g.op("Unsqueeze", planes if pads is None else _padded(g, planes, pads, fill), axes=[0])
+
+
+def scaled_size(g: Graph, size: Value, scale: Value) -> Value:
+    """The size that OpenCV gives an image for a scale. All three are doubles."""
+    return g.op("Max", g.op("Round", g.op("Mul", size, scale)), 1.0)
+
+
+def whole_levels(g: Graph, planes: Value) -> Value:
+    return g.op("Clip", g.op("Round", planes), 0.0, 255.0)
+
+
+def _per_plane(values: Sequence[float]) -> NDArray[np.float32]:
+    return np.array(values, np.float32).reshape(3, 1, 1)
+
+
+def _padded(g: Graph, planes: Value, pads: Value, fill: Sequence[float]) -> Value:
+    each_axis = g.op("Gather", g.op("Concat", pads, [0], axis=0), [4, 0, 1, 4, 2, 3])
+    if len(set(fill)) == 1:
+        return g.op("Pad", planes, each_axis, float(fill[0]))
+    apart = (g.op("Pad", g.op("Gather", planes, [i]), each_axis, float(fill[i])) for i in range(3))
+    return g.op("Concat", *apart, axis=0)
+
+
+def _resize(g: Graph, image: Value, size: Value, scale: Value, method: Interpolation) -> Value:
+    """H x W x C of any type to float C x `size`. `size` (int64) and `scale` (double) are pairs, y first."""
 
     def resample(rows: Value, old: Value, axis: int) -> Value:
         step = g.op("Reciprocal", g.op("Gather", scale, axis))
@@ -64,7 +118,7 @@ def resize(g: Graph, image: Value, size: Value, scale: Value, method: Interpolat
 
 
 def warp(g: Graph, image: Value, size: tuple[int, int], scale: Value, shift: Value) -> Value:
-    """OpenCV's linear `warpAffine` for a scale and a shift, with zeros outside. Otherwise as `resize`."""
+    """OpenCV's linear `warpAffine` for a scale and a shift, with zeros outside. Otherwise as `_resize`."""
 
     def resample(rows: Value, old: Value, axis: int) -> Value:
         numbers, back = (
@@ -97,11 +151,11 @@ def _along_each_axis(
     """`resample` takes rows, their number and the axis that they run across, and makes the new rows."""
     rows = g.op("Flatten", image, axis=1)
     for axis in range(2):
-        # Each pass blends whole rows, then turns the image: H, W*3 -> W, 3*h -> 3*h, w.
+        # Each pass blends whole rows, then turns the image: H, W*C -> W, C*h -> C*h, w.
         turned = g.op("Transpose", resample(rows, g.op("Gather", g.op("Shape", image), axis), axis))
         if axis == 0:
             rows = g.op("Reshape", turned, g.op("Concat", g.op("Shape", image, start=1, end=2), [-1], axis=0))
-    return g.op("Reshape", turned, g.op("Concat", [3], size, axis=0))
+    return g.op("Reshape", turned, g.op("Concat", g.op("Shape", image, start=2), size, axis=0))
 
 
 def _blend(g: Graph, rows: Value, taps: Value, weights: Value) -> Value:

@@ -3,6 +3,7 @@
 import numpy as np
 import onnx
 
+from ort_detops.domain import DOMAIN
 from ort_detops.graph import Graph, Value
 from ort_detops.outputs import ClassScores, Masks, Outputs, Rows, describe_graph, geometry_of
 from ort_detops.outputs.description import SCORE, with_changes
@@ -18,7 +19,8 @@ def with_preprocessing(model: onnx.ModelProto, *, decode: bool = False) -> onnx.
     """A copy of `model` that runs its stored recipe itself, on one photo of any size.
 
     Its only input is `pixels`: uint8, height x width x 3, RGB. With `decode` it is `encoded`, the bytes of a
-    JPEG or PNG file as a uint8 vector, and the model needs `onnxruntime-extensions` to run.
+    JPEG or PNG file as a uint8 vector, and the model needs `onnxruntime-extensions` to run. A model
+    that needs no op library gets standard nodes, and so still needs none.
     """
     g = Graph.from_model(model)
     replaced = [value for value in g.body.inputs if not value.is_initializer()]
@@ -31,7 +33,8 @@ def with_preprocessing(model: onnx.ModelProto, *, decode: bool = False) -> onnx.
         pixels = add_decoder(g, g.input("encoded", np.uint8, ["bytes"]))
     else:
         pixels = g.input("pixels", np.uint8, ["height", "width", 3])
-    prepared = add_preprocessing(g, pixels, recipe, feeds)
+    has_library = any(node.domain == DOMAIN for node in g.body.all_nodes())
+    prepared = add_preprocessing(g, pixels, recipe, feeds, has_library=has_library)
     for old, feed in zip(replaced, feeds, strict=True):
         new = prepared.feeds[feed.name]
         g.body.inputs.remove(old)

@@ -59,6 +59,7 @@ def workloads(shrink):
         "weight": normal(channels, channels, 3, 3) / 48,
         "paddings": [1, 1],
     }
+    frame = rng.integers(0, 256, (1080 // shrink, 1920 // shrink, 3), np.uint8)
     chosen = [
         ("roi_align", "1,000 boxes, 7x7", pooling(1000, 7)),
         ("roi_align", "100 boxes, 14x14", pooling(100, 14)),
@@ -77,6 +78,7 @@ def workloads(shrink):
             "linear, 50x84 doubled",
             {"x": normal(1, channels, 50, 84), "mode": "linear", "scale": [2.0]},
         ),
+        ("prepare_image", "1080p to 640x640", {"pixels": frame, "size": np.int32([640, 640]) // shrink}),
         ("deformable_conv", "3x3, 40x40", {"x": normal(1, channels, 40, 40), **deformed}),
     ]
     others = [name for name in CASES if name not in {item[0] for item in chosen}]

@@ -100,6 +100,7 @@ class RandomNode final : public AttrSource {
     if (key == "PsroiPool.C") {
       return Symbol("output_channels") * Symbol("pooled_height") * Symbol("pooled_width");
     }
+    if (key == "PrepareImage.C") return data_.PickValueInArray({4, 4, 4, 3, 1});
     if (key == "MulticlassNms.B") return data_.PickValueInArray({4, 4, 4, 8, 32});
     if (key == "GenerateProposals.I") return static_cast<double>(2 + Below(2));
     if (key == "DeformableConv.C") return Symbol("G") * Symbol("groups");
@@ -144,7 +145,7 @@ class RandomNode final : public AttrSource {
 
   Tensor Make(const TensorSpec& input, size_t level) {
     Tensor tensor;
-    tensor.dtype = Rarely() ? static_cast<DType>(1 + Below(5)) : input.types[Below(input.types.size())];
+    tensor.dtype = Rarely() ? static_cast<DType>(1 + Below(6)) : input.types[Below(input.types.size())];
     tensor.shape = MakeShape(input, level);
     const int64_t size = CheckedElementCount(tensor.shape, input.name);
     if (size > kMaxInputElements) throw TooLarge();
@@ -154,6 +155,11 @@ class RandomNode final : public AttrSource {
       if (size > 0) data_.ConsumeData(bytes.data(), bytes.size());
     } else if (tensor.dtype == DType::kFloat32 || tensor.dtype == DType::kFloat16) {
       FillFloats(tensor, bytes.data());
+    } else if (tensor.dtype == DType::kFloat64) {
+      for (int64_t i = 0; i < size; ++i) {
+        const double value = Float();
+        memcpy(&bytes[i * sizeof value], &value, sizeof value);
+      }
     } else {
       FillIndices(tensor, bytes.data(), level);
     }

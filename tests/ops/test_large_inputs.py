@@ -157,6 +157,13 @@ def test_resizing_rows_around_the_width_of_a_vector(width, scale, mode):
     check("interpolate", x=np.moveaxis(x, 1, -1), mode=mode, scale=[2.0, scale], channels_last=True)
 
 
+@pytest.mark.parametrize("interpolation", ["nearest", "linear", "cubic", "pillow_linear"])
+def test_preparing_a_frame_on_several_threads(interpolation):
+    pixels = Draw("frame", 0).rng.integers(0, 256, (360, 641, 3), np.uint8)
+    sizes = {"size": np.int32([250, 333]), "pads": np.int32([35, 1, 35, 2])}
+    check("prepare_image", pixels=pixels, **sizes, interpolation=interpolation, channels=[2, 1, 0])
+
+
 def test_widening_and_narrowing_every_float16():
     x = np.arange(2**16, dtype=np.uint16).view(np.float16).reshape(1, 1, -1)
     check("interpolate", x=x, mode="nearest", scale=[2.0])

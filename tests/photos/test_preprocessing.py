@@ -5,9 +5,9 @@ import pytest
 from onnx import TensorProto
 from PIL import Image
 
-from ort_detops import Graph
+from ort_detops import Graph, open_session
 from ort_detops.photos.preprocessing import Feed, add_preprocessing
-from ort_detops.recipe import Normalize, Pad, Recipe, RecipeError, Resize, ResizeShort, ToBgr
+from ort_detops.recipe import Letterbox, Normalize, Pad, Recipe, RecipeError, Resize, ResizeShort, ToBgr, Warp
 
 IMAGE = Feed("image", TensorProto.FLOAT, ["N", 3, "H", "W"])
 FIXED = Feed("image", TensorProto.FLOAT, ["N", 3, 48, 64])
@@ -28,15 +28,15 @@ def noise(height, width, low=0, high=256):
     return np.random.default_rng(height).integers(low, high, (height, width, 3), np.uint8)
 
 
-def prepare(pixels, steps, *feeds):
+def prepare(pixels, steps, *feeds, has_library=True):
     g = Graph()
-    prepared = add_preprocessing(
-        g, g.input("pixels", np.uint8, ["h", "w", 3]), Recipe(steps=steps), feeds or [IMAGE]
-    )
+    given = g.input("pixels", np.uint8, ["h", "w", 3])
+    prepared = add_preprocessing(g, given, Recipe(steps=steps), feeds or [IMAGE], has_library=has_library)
     values = prepared.feeds | ({} if prepared.frame is None else {"frame": prepared.frame})
     for name, value in values.items():
         g.output(name, value)
-    session = onnxruntime.InferenceSession(g.model().SerializeToString())
+    model = g.model().SerializeToString()
+    session = open_session(model, threads=1) if has_library else onnxruntime.InferenceSession(model)
     return dict(zip(values, session.run(None, {"pixels": pixels}), strict=True))
 
 
@@ -112,6 +112,22 @@ def test_order_of_steps_matters():
     np.testing.assert_allclose(
         image_of(pixels, [pad, Resize(size=(3, 5))]), cv2.resize(canvas, (5, 3)), atol=1e-3
     )
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [ToBgr(), NORMALIZE, ResizeShort(short=50, interpolation="cubic"), Pad(multiple=32)],
+        [NORMALIZE, Letterbox(size=(40, 40), fill=(1, 2, 3)), ToBgr(), NORMALIZE],
+        [NORMALIZE, Resize(size=(20, 70), interpolation="area"), Resize(size=(31, 9)), Pad(multiple=8)],
+        [Pad(multiple=8, fill=(9, 8, 7)), ToBgr(), Pad(multiple=32, centred=True), NORMALIZE],
+        [NORMALIZE, Warp(size=(32, 32)), ToBgr()],
+    ],
+)
+def test_standard_nodes_do_what_the_op_does(steps):
+    pixels = noise(37, 53)
+    wanted = prepare(pixels, steps, has_library=False)["image"]
+    np.testing.assert_allclose(prepare(pixels, steps)["image"], wanted, atol=1e-5)
 
 
 def test_centred_padding_is_centernets_warp():

@@ -3,9 +3,11 @@
 # ruff: noqa: C408
 
 import os
+from typing import get_args
 
 import numpy as np
 
+from ort_detops.recipe import Interpolation
 from support.drawing import Draw, f32
 
 ROUNDS = int(os.environ.get("ORT_DETOPS_TEST_ROUNDS", "1"))
@@ -121,6 +123,24 @@ def interpolate(d):
         step_from_scale=d.flip(),
         channels_last=channels_last,
         **{key: forms[key] for key in d.some(*forms)[:2]},
+    )
+
+
+@_draws
+def prepare_image(d):
+    sides, channels = d.grid(max(4 * d.size, 1)), d.pick(1, 2, 3, 3, 3, 4, 4)
+    size = d.index([d.pick(1, n, min(2 * n, 700), n // 2 + 1, n // 7 + 1, n + 3) for n in sides])
+    scale = np.array([d.pick(1 / 32768, 0.1, 1 / 3, 0.5, 2 / 3, 1, 1.05, 2.7) for _ in sides], np.float64)
+    return dict(
+        pixels=d.rng.integers(0, 256, (*sides, channels), np.uint8),
+        pads=d.maybe(d.integers(0, 20, 4)),
+        interpolation=d.pick(*get_args(Interpolation)),
+        round_levels=d.flip(),
+        channels=d.rng.integers(0, channels, 3).tolist(),
+        mean=d.maybe(d.uniform(0, 255, 3).tolist()),
+        std=d.maybe(d.uniform(40, 255, 3).tolist()),
+        fill=d.pick(None, [114.0] * 3, d.normal(3).tolist()),
+        **d.pick({}, *[{"size": size}, {"scale": scale}] * 4),
     )
 
 

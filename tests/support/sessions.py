@@ -121,11 +121,11 @@ def hand_made_model(name, arguments, like):
 
 
 def convert_tensors(name, arguments, kind, dtype):
-    """The arguments, with each tensor of a kind ("f" or "i") in another type."""
+    """The arguments, with each tensor of a kind ("f" or "i") in another type. float64 has no other."""
 
     def convert(x):
         if isinstance(x, list):
             return [convert(item) for item in x]
-        return x.astype(dtype) if x.dtype.kind == kind else x
+        return x.astype(dtype) if x.dtype.kind == kind and x.dtype != np.float64 else x
 
     return arguments | {key: convert(x) for key, x in split_arguments(name, arguments)[0].items()}

@@ -9,6 +9,10 @@
 #include "core/boxes.h"
 #include "core/yolo.h"
 
+namespace detops {
+struct ImagePlane;
+}
+
 namespace detops::cpu {
 
 // Channels or rows that go through a loop together: one cache line, and a whole number of vectors.
@@ -127,6 +131,18 @@ struct WindowTaps {
 };
 using BlendWindowsFn = void(const float* row, const WindowTaps& taps, size_t count, float* out);
 
+// --- pixels.cpp. A "quad" is the up to four channels of an image's pixel, as floats.
+
+constexpr int kQuad = 4;
+
+// The weighted sum of some of an image's rows. It may write up to kQuad - 1 floats more.
+using BlendByteRowsFn = void(const uint8_t* image, size_t row_bytes, const Tap* taps, int taps_each,
+                             float* line);
+// Each of `count` quads is the weighted sum of its `taps_each` pixels. A quad is read for each pixel.
+using BlendQuadsFn = void(const float* line, size_t channels, const Tap* taps, int taps_each, size_t count,
+                          float* quads);
+using NormalizeChannelFn = void(const ImagePlane& plane, const float* quads, size_t count, float* out);
+
 // --- convolution.cpp
 
 // Output positions that are multiplied together.
@@ -148,6 +164,7 @@ using MultiplyPanelFn = void(const float* weights, size_t weight_stride, size_t 
   X(DecodeBoxes) X(EncodeBoxes) X(Similarities) X(DecodeYolo) \
   X(FindAtLeast) X(AnySuppresses) X(AnyTileSuppresses) X(DecayByBetter) X(KeepLarger) \
   X(PoolBox) X(LocateMaxima) X(BlendRows) X(BlendPixels) X(BlendWindows) \
+  X(BlendByteRows) X(BlendQuads) X(NormalizeChannel) \
   X(SampleCorners) X(MultiplyPanel)
 // clang-format on
 

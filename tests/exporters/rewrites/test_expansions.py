@@ -40,7 +40,21 @@ def expressible(name, arguments):
 def check(name, arguments, seed=0):
     """Odd seeds have fixed sizes, and so go through constant folding."""
     got = run_expanded(name, arguments, fixed_sizes=seed % 2 == 1)
-    assert_agree(name, got, run(name, **arguments), f"seed {seed}")
+    if name == "prepare_image":
+        check_levels(got["image"], arguments, seed)
+    else:
+        assert_agree(name, got, run(name, **arguments), f"seed {seed}")
+
+
+def check_levels(image, arguments, seed):
+    """The engine sums in its own order, so a level that is all but a half may round the other way."""
+    wanted = run("prepare_image", **arguments)["image"]
+    assert (image.dtype, image.shape) == (wanted.dtype, wanted.shape)
+    errors = np.abs(image - wanted) * np.reshape(arguments.get("std") or 1, (-1, 1, 1))
+    if arguments["round_levels"]:
+        unrounded = {"round_levels": False, "mean": [0] * 3, "std": [1] * 3, "fill": [0] * 3}
+        errors[np.abs(run("prepare_image", **arguments | unrounded)["image"] % 1 - 0.5) < 1e-3] -= 1
+    assert errors.max() < 1e-3, f"seed {seed}"
 
 
 def test_every_op_has_one_rule():

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from support.definitions import boxes, maps, pooling, priors, proposals, suppression, targets
+from support.definitions import boxes, images, maps, pooling, priors, proposals, suppression, targets
 from support.sessions import OPS_BY_BUILDER, name_outputs
 
-_MODULES = boxes, maps, pooling, priors, proposals, suppression, targets
+_MODULES = boxes, images, maps, pooling, priors, proposals, suppression, targets
 
 
 def _widened(tensor):
     if isinstance(tensor, list):
         return [_widened(item) for item in tensor]
-    return tensor.astype(np.float32) if tensor is not None and tensor.dtype.kind == "f" else tensor
+    return tensor.astype(np.float32) if tensor is not None and tensor.dtype == np.float16 else tensor
 
 
 def define(name, **arguments):

@@ -1,6 +1,16 @@
 """Each `ai.detops` op in standard ONNX ops. `expansion.py` shows how one is written."""
 
-from . import boxes, deformable_conv, interpolation, matrix_nms, pooling, priors, proposals, suppression
+from . import (
+    boxes,
+    deformable_conv,
+    images,
+    interpolation,
+    matrix_nms,
+    pooling,
+    priors,
+    proposals,
+    suppression,
+)
 from .expansion import refuses
 
 _FOR_TRAINING = "BipartiteMatch", "MineHardExamples", "SsdTargetAssign", "TargetAssign"
@@ -12,6 +22,7 @@ EXPANSIONS = (
     boxes.iou_similarity,
     boxes.yolo_box,
     deformable_conv.deformable_conv,
+    images.prepare_image,
     interpolation.interpolate,
     matrix_nms.matrix_nms,
     pooling.multi_level_roi_align,

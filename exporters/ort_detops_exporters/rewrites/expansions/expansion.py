@@ -8,7 +8,7 @@ import onnx_ir as ir
 
 from ort_detops import ops
 from ort_detops.domain import DOMAIN, OPS
-from ort_detops.domain.declaration import FLOAT, Input, OpDeclaration
+from ort_detops.domain.declaration import FLOAT, FLOAT64, UINT8, Input, OpDeclaration
 from ort_detops.graph import Value
 
 from ...builder import dtype, with_dims
@@ -71,7 +71,7 @@ def _as_tensors(g: Draft, spec: Input, given: Value | list[Value] | None) -> Any
         return given and [_as_tensors(g, spec, value) for value in given]
     if given.shape is None and len(spec.forms) == 1:
         with_dims(given, [None] * len(spec.forms[0]))
-    if spec.shape_only:
+    if spec.shape_only or spec.types in (UINT8, FLOAT64):
         return Tensor(g, given)
     return Tensor(g, given).cast(np.float32 if spec.types is FLOAT else np.int64)
 
