@@ -63,7 +63,9 @@ class PrepareImage:
     | `linear`, `cubic`, `lanczos` | 2, 4 (Keys, a = -0.75) or 8 pixels, repeating the edge | OpenCV |
     | `area` | The pixels that it covers, by how much of each | OpenCV |
     | `pillow_nearest` | Pixel `trunc((k + 0.5) / scale)` | Pillow |
-    | `pillow_linear`, `pillow_cubic`, `pillow_lanczos` | 2, 4 (a = -0.5) or 6 pixels, over a scale below 1 | Pillow |
+    | `pillow_linear`, `pillow_cubic`, `pillow_lanczos` | 2, 4 (a = -0.5) or 6 pixels | Pillow |
+
+    Where the scale is below 1, those last three read `1 / scale` times as many.
 
     Sums are taken in float32, down the columns first, and are the same bits on every device. On 8-bit images
     those libraries use fixed point, so they can differ by one level. Each side, before and after resizing,
@@ -80,8 +82,8 @@ class PrepareImage:
     interpolation = Attr((*_OPENCV_FILTERS, *_PILLOW_FILTERS), "See the table.", default="linear")
     round_levels = Attr(
         bool,
-        "Round the resized pixels to whole levels from 0 to 255, halves to even, as an 8-bit image holds them. "
-        "False suits code that converts to float before it resizes.",
+        "Round the resized pixels to whole levels from 0 to 255, halves to even, as an 8-bit image holds "
+        "them. False suits code that converts to float before it resizes.",
         default=True,
     )
     channels = Attr(
