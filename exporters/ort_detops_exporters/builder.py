@@ -20,6 +20,7 @@ from .errors import InvalidOpError, UnsupportedError
 from .folding import FOLDS, PARTIAL_FOLDS, Array, evaluate
 from .kernel_types import KERNEL_TYPES, working_type
 from .limits import MAX_RANK, MAX_SIZE, WorkLimit
+from .no_ops import unchanged_operand
 from .program import Variable
 
 Dim: TypeAlias = int | str | None
@@ -195,6 +196,8 @@ class Builder(Graph):
         values = self._as_values(schema, list(inputs))
         if op_type in KERNEL_TYPES and (results := self._in_working_type(schema, values, outputs, attrs)):
             return results
+        if (same := unchanged_operand(op_type, values, attrs)) is not None:
+            return [same]
         key = (op_type, outputs, repr(attrs), *values)
         if key not in self._made:
             results = super().ops(op_type, *values, outputs=outputs, **attrs)

@@ -231,7 +231,9 @@ def nonzero(g: Builder, x: Value) -> Value:
 
 @lowers("", "X Mask Value -> Out", pir="masked_fill")
 def masked_fill(g: Builder, x: Value, mask: Value, value: Value) -> Value:
-    return g.where(mask, g.cast(value, dtype(x)), x)
+    """One number fills as a scalar, whatever its rank."""
+    is_number = set(sizes(value)) <= {1}
+    return g.where(mask, _operand(g, value, x) if is_number else g.cast(value, dtype(x)), x)
 
 
 @lowers("lerp", "X Y Weight -> Out", pir="lerp")

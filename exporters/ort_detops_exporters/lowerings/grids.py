@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
+
 import numpy as np
 
 from ort_detops.graph import Value
@@ -38,7 +41,7 @@ def grid_sample(
     if mode == "nearest":
         rounded = [g.op("Round", each) if g.saved_by >= "3" else round_half_away(g, each) for each in points]
         return _cells(g, x, rounded, extent)
-    return g.op("GridSample", x, _normalized(g, points, extent))  # Inside the map, all releases agree.
+    return _blend(g, x, points, extent)
 
 
 def _position(g: Builder, coordinate: Value, size: Value, padding_mode: str, align_corners: bool) -> Value:
@@ -54,13 +57,20 @@ def _position(g: Builder, coordinate: Value, size: Value, padding_mode: str, ali
     return position if padding_mode == "zeros" else g.op("Clip", position, 0, last)
 
 
-def _normalized(g: Builder, points: list[Value], extent: list[Value]) -> Value:
-    """The grid that names these positions, with corners that are not aligned."""
-    columns = [
-        g.unsqueeze(g.op("Sub", g.op("Div", g.op("Add", g.op("Mul", point, 2), 1), size), 1), -1)
-        for point, size in zip(points, extent, strict=True)
+def _blend(g: Builder, x: Value, points: list[Value], extent: list[Value]) -> Value:
+    """Interpolate between the four cells around each position."""
+    sides = []
+    for point in points:
+        before = g.op("Floor", point)
+        after = g.op("Add", before, 1)
+        sides.append([(before, g.op("Sub", after, point)), (after, g.op("Sub", point, before))])
+    corners = [
+        g.op(
+            "Mul", _cells(g, x, [row, column], extent), g.unsqueeze(g.op("Mul", row_weight, column_weight), 1)
+        )
+        for (row, row_weight), (column, column_weight) in itertools.product(*sides)
     ]
-    return g.concat(columns[::-1], -1)
+    return functools.reduce(lambda total, corner: g.op("Add", total, corner), corners)
 
 
 def _cells(g: Builder, x: Value, cells: list[Value], extent: list[Value]) -> Value:

@@ -52,11 +52,18 @@ def _copies_open_sizes(x: Value, wanted: list[int | None]) -> bool:
 
 
 def _reshape_maybe_empty(g: Builder, x: Value, shape: Value) -> Value:
-    """For an empty tensor, 0 is a size and not a copy, and -1 takes what is left of the other sizes."""
+    """For an empty tensor, 0 is a size and not a copy, and -1 takes what is left of the other sizes.
+
+    Paddle 2.6 still copies, wherever that leaves the result empty.
+    """
     wanted, old = g.known(shape), g.shape(x)
     is_empty = g.op("Equal", g.op("ReduceProd", old), 0) if 0 not in sizes(x) else g.constant([True])
-    copies = g.slice(g.vector(old, [1] * len(wanted)), [0], [0], [len(wanted)])
-    new = g.where(g.op("Or", is_empty, g.op("Not", g.op("Equal", shape, 0))), shape, copies)
+    copies = g.slice(g.vector(old, [0] * len(wanted)), [0], [0], [len(wanted)])
+    copied = g.where(g.op("Equal", shape, 0), copies, shape)
+    zero_is_a_size = is_empty
+    if "2.6" <= g.saved_by < "3":
+        zero_is_a_size = g.op("And", is_empty, g.op("Greater", g.op("ReduceProd", copied), 0))
+    new = g.where(zero_is_a_size, shape, copied)
     if None in wanted or -1 in wanted:
         keeps_a_zero = g.cast(g.op("Equal", g.op("ReduceProd", new), 0), np.int64)
         have, taken = (

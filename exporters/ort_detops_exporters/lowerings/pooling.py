@@ -63,6 +63,8 @@ def pool2d(
             pads = _pads(g, x, kernel, strides, paddings, padding_algorithm)
             counts_padding = not (is_max or exclusive)
             if attributes := _as_onnx(x, kernel, strides, pads, ceil_mode, counts_padding):
+                if _may_have_no_window(x, kernel, strides, pads, ceil_mode):
+                    return _pooled_and_cut(g, op_type, x, attributes, pads, ceil_mode)
                 return g.op(op_type, x, **attributes)
             windows = _sliding_windows(g, x, kernel, strides, pads, ceil_mode, counts_padding)
         return _maxima(g, x, windows)[0] if is_max else _averages(g, x, windows)
@@ -161,15 +163,46 @@ def _as_onnx(
     return attributes | {"count_include_pad": 1} if counts_padding else attributes
 
 
+def _may_have_no_window(x: Value, kernel: Ints, strides: Ints, pads: Value, ceil_mode: bool) -> bool:
+    if (fixed := data(pads)) is None:
+        return False
+    return any(
+        size is None and taps - 1 - padding - (stride - 1) * ceil_mode >= stride
+        for size, taps, stride, padding in zip(
+            sizes(x)[2:], kernel, strides, fixed.reshape(2, -1).sum(0), strict=True
+        )
+    )
+
+
+def _pooled_and_cut(
+    g: Builder, op_type: str, x: Value, attributes: dict[str, Any], pads: Value, ceil_mode: bool
+) -> Value:
+    """Pool with spare windows, and cut them off. An empty result crashes ONNX Runtime's blocked layout."""
+    kernel, strides = attributes["kernel_shape"], attributes["strides"]
+    wide = attributes["pads"][: len(kernel)] + [taps - 1 for taps in kernel]
+    pooled = g.op(op_type, x, **attributes | {"pads": wide, "ceil_mode": 0})
+    counts = g.op("Max", g.vector(*_window_counts(g, x, kernel, strides, pads, ceil_mode)), 0)
+    return g.slice(pooled, range(2, rank(x)), [0] * len(kernel), counts)
+
+
+def _window_counts(
+    g: Builder, x: Value, kernel: Ints, strides: Ints, pads: Value, ceil_mode: bool
+) -> list[Value]:
+    counts = []
+    for position, (taps, stride) in enumerate(zip(kernel, strides, strict=True)):
+        padding = g.op("Add", *(g.op("Gather", pads, position + side) for side in (0, len(kernel))))
+        travel = g.op("Add", g.op("Add", g.size(x, 2 + position), padding), (stride - 1) * ceil_mode - taps)
+        counts.append(g.op("Add", g.op("Div", travel, stride), 1))
+    return counts
+
+
 def _sliding_windows(
     g: Builder, x: Value, kernel: Ints, strides: Ints, pads: Value, ceil_mode: bool, counts_padding: bool
 ) -> list[_Windows]:
     windows = []
-    for position, (taps, stride) in enumerate(zip(kernel, strides, strict=True)):
-        size = g.size(x, 2 + position)
-        before, after = (g.op("Gather", pads, position + side) for side in (0, len(kernel)))
-        travel = g.op("Add", g.op("Add", size, g.op("Add", before, after)), (stride - 1) * ceil_mode - taps)
-        count = g.op("Add", g.op("Div", travel, stride), 1)
+    counts = _window_counts(g, x, kernel, strides, pads, ceil_mode)
+    for position, (taps, stride, count) in enumerate(zip(kernel, strides, counts, strict=True)):
+        size, before = g.size(x, 2 + position), g.op("Gather", pads, position)
         starts = g.op("Sub", g.op("Mul", g.unsqueeze(g.arange(count), 1), stride), before)
         ends = g.op("Add", starts, taps)
         first, last = g.op("Max", starts, 0), g.op("Min", ends, size)
