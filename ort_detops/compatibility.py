@@ -86,6 +86,14 @@ def check_ops_are_known(model: onnx.ModelProto) -> None:
         )
 
 
+def check_runs_on_cuda(model: onnx.ModelProto) -> None:
+    """Raise DetopsError if the model was made for the target `cpu`."""
+    if any(node.op_type == "ChannelsLastConv" for node in _our_nodes(model)):
+        raise DetopsError(
+            "the model was made with --target cpu, and runs only on the CPU; for CUDA, leave that out"
+        )
+
+
 def _is_advice(function: onnx.FunctionProto) -> bool:
     start = _ADVICE_START.format(op=function.name)
     return function.domain == DOMAIN and any(node.op_type.startswith(start) for node in function.node)

@@ -163,6 +163,51 @@ def yolo_box(
     )
 
 
+def channels_last_conv(
+    x: ArrayLike,
+    weight: ArrayLike,
+    bias: ArrayLike | None = None,
+    residual: ArrayLike | None = None,
+    *,
+    strides: Sequence[int] = (1, 1),
+    pads: Sequence[int] = (0, 0, 0, 0),
+    depthwise: bool = False,
+    activation: Literal["none", "relu", "relu6", "leaky_relu", "hard_swish", "swish"] = "none",
+    alpha: float = 0.01,
+    residual_last: bool = False,
+) -> NDArray[Any]:
+    """Convolve maps that have their channels last, add a residual, and activate. Runs on the CPU only.
+
+    Args:
+        x: [N, H, W, C], float32 or float16. Feature maps.
+        weight: [O, G, KH, KW], float32 or float16. As for `Conv`. G is C, or 1 with `depthwise`.
+        bias: [O], float32 or float16. Added to each output channel.
+        residual: [N, OH, OW, O], float32 or float16. Added to the output.
+        strides: Height, width.
+        pads: Top, left, bottom, right.
+        depthwise: Each channel has a filter of its own.
+        activation: See the table.
+        alpha: The slope of `leaky_relu`.
+        residual_last: Add `residual` after the activation.
+
+    Returns:
+        out: [N, OH, OW, O], as `x`. The result.
+    """
+    out: NDArray[Any] = run_kernel(
+        "ChannelsLastConv",
+        {"x": x, "weight": weight, "bias": bias, "residual": residual},
+        {
+            "strides": strides,
+            "pads": pads,
+            "depthwise": depthwise,
+            "activation": activation,
+            "alpha": alpha,
+            "residual_last": residual_last,
+        },
+    )[0]
+    return out
+
+
 class CheckImageArrays(NamedTuple):
     checked: NDArray[Any]
     orientation: NDArray[Any]

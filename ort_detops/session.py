@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import onnx
 from google.protobuf.message import DecodeError
 
-from ort_detops.compatibility import check_ops_are_known
+from ort_detops.compatibility import check_ops_are_known, check_runs_on_cuda
 from ort_detops.errors import DetopsError
 from ort_detops.files import installed_path
 
@@ -74,6 +74,7 @@ def open_session(
     onnxruntime = import_runtime()
     if device not in ("cpu", "cuda"):
         raise DetopsError(f"device must be 'cpu' or 'cuda', got {device!r}")
+    libraries = _libraries_for(model, device)
     if device == "cuda":
         _prepare_cuda()
     options = options or onnxruntime.SessionOptions()
@@ -82,7 +83,7 @@ def open_session(
             raise DetopsError(f"threads must be at least 1, got {threads}")
         options.intra_op_num_threads = threads
     registered = _registered.setdefault(options, set())
-    for library in _libraries_for(model):
+    for library in libraries:
         if library not in registered:  # The runtime refuses a second registration.
             options.register_custom_ops_library(library)
             registered.add(library)
@@ -118,7 +119,8 @@ def _prepare_cuda() -> None:
             onnxruntime.preload_dlls()
 
 
-def _libraries_for(model: Model) -> list[str]:
+def _libraries_for(model: Model, device: Device) -> list[str]:
+    """The op libraries that the model needs. Raises DetopsError if they can't run it on the device."""
     if not isinstance(model, onnx.ModelProto):
         try:
             model = onnx.ModelProto.FromString(
@@ -127,6 +129,8 @@ def _libraries_for(model: Model) -> list[str]:
         except (OSError, DecodeError):  # The runtime has a format of its own, and reports the other causes.
             return [get_library_path()]
     check_ops_are_known(model)
+    if device == "cuda":
+        check_runs_on_cuda(model)
     if not any(opset.domain == EXTENSIONS_DOMAIN for opset in model.opset_import):
         return [get_library_path()]
     try:

@@ -16,6 +16,8 @@ class AttrSource {
  public:
   virtual ~AttrSource() = default;
   virtual std::optional<AttrValue> Find(const char* name) const = 0;
+  // Whether the node's input has the same values in every run.
+  virtual bool IsConstantInput(size_t) const { return false; }
 };
 
 class AttrReader {

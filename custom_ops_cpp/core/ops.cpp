@@ -174,6 +174,81 @@ YoloBox::Inputs::Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs) {
   RequireShape(image_size, "[N, 2]", {N, 2});
 }
 
+const OpSpec& ChannelsLastConv::Spec() {
+  static const OpSpec spec{
+      "ChannelsLastConv",
+      {{"x", Arity::kOne, {DType::kFloat32, DType::kFloat16}, {4}, "[N, H, W, C]"},
+       {"weight", Arity::kOne, {DType::kFloat32, DType::kFloat16}, {4}, "[O, G, KH, KW]"},
+       {"bias", Arity::kOptional, {DType::kFloat32, DType::kFloat16}, {1}, "[O]"},
+       {"residual", Arity::kOptional, {DType::kFloat32, DType::kFloat16}, {4}, "[N, OH, OW, O]"}},
+      {{"out", Arity::kOne, {}, {4}, "[N, OH, OW, O]"}},
+      0};
+  return spec;
+}
+
+ChannelsLastConv::Attrs::Attrs(const AttrSource& source)
+    : strides(AttrReader(source, "strides")
+                  .Min(1)
+                  .Max(65536)
+                  .Length(2)
+                  .Get<std::vector<int32_t>>(std::vector<int32_t>{1, 1})),
+      pads(AttrReader(source, "pads")
+               .Min(0)
+               .Max(65536)
+               .Length(4)
+               .Get<std::vector<int32_t>>(std::vector<int32_t>{0, 0, 0, 0})),
+      depthwise(AttrReader(source, "depthwise").Get<bool>(false)),
+      activation(
+          AttrReader(source, "activation")
+              .Choice<Activation>({"none", "relu", "relu6", "leaky_relu", "hard_swish", "swish"}, "none")),
+      alpha(AttrReader(source, "alpha").Get<float>(0.01f)),
+      residual_last(AttrReader(source, "residual_last").Get<bool>(false)) {}
+
+ChannelsLastConv::Inputs::Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs) {
+  InputReader reader(Spec(), std::move(node_inputs));
+  x = reader.Next();
+  weight = reader.Next();
+  bias = reader.Next();
+  residual = reader.Next();
+  Size N, H, W, C, O, G, KH, KW, OH, OW;
+  Bind(x, {&N, &H, &W, &C});
+  Bind(weight, {&O, &G, &KH, &KW});
+  Bind(bias, {&O});
+  Bind(residual, {&N, &OH, &OW, &O});
+  RequireImageLimit(N);
+  if (!((G > 0) && (KH > 0) && (KW > 0)))
+    BreakRule("weight must not be empty", {Fact("G", G), Fact("KH", KH), Fact("KW", KW)});
+  if (!(double(attrs.depthwise) || (G == C)))
+    BreakRule("weight must have as many channels as x",
+              {Fact("depthwise", attrs.depthwise), Fact("G", G), Fact("C", C)});
+  if (!(!double(attrs.depthwise) || ((G == 1) && (O == C))))
+    BreakRule("with depthwise, weight must have one filter for each channel of x",
+              {Fact("depthwise", attrs.depthwise), Fact("G", G), Fact("O", O), Fact("C", C)});
+  if (!(!double(attrs.depthwise) ||
+        ((KH == KW) && ((KW == 3) || (KW == 5)) && (double(attrs.strides[1]) <= 2))))
+    BreakRule(
+        "with depthwise, weight must be 3 x 3 or 5 x 5, and strides at most 2 across",
+        {Fact("depthwise", attrs.depthwise), Fact("KH", KH), Fact("KW", KW), Fact("strides", attrs.strides)});
+  if (!((((H + double(attrs.pads[0])) + double(attrs.pads[2])) >= KH) &&
+        (((W + double(attrs.pads[1])) + double(attrs.pads[3])) >= KW)))
+    BreakRule("x with its pads must be at least as large as the kernel of weight",
+              {Fact("H", H), Fact("pads", attrs.pads), Fact("KH", KH), Fact("W", W), Fact("KW", KW)});
+  if (!(!residual.given() ||
+        ((OH == ((std::floor((((H + double(attrs.pads[0])) + double(attrs.pads[2])) - KH) /
+                             double(attrs.strides[0]))) +
+                 1)) &&
+         (OW == ((std::floor((((W + double(attrs.pads[1])) + double(attrs.pads[3])) - KW) /
+                             double(attrs.strides[1]))) +
+                 1)))))
+    BreakRule("residual must have as many rows and columns as the output",
+              {Fact("residual", residual), Fact("OH", OH), Fact("H", H), Fact("pads", attrs.pads),
+               Fact("KH", KH), Fact("strides", attrs.strides), Fact("OW", OW), Fact("W", W), Fact("KW", KW)});
+  RequireShape(x, "[N, H, W, C]", {N, H, W, C});
+  RequireShape(weight, "[O, G, KH, KW]", {O, G, KH, KW});
+  RequireShape(bias, "[O]", {O});
+  RequireShape(residual, "[N, OH, OW, O]", {N, OH, OW, O});
+}
+
 const OpSpec& CheckImage::Spec() {
   static const OpSpec spec{"CheckImage",
                            {{"encoded", Arity::kOne, {DType::kUint8}, {1}, "[L]"}},

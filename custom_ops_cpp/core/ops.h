@@ -90,6 +90,28 @@ struct YoloBox {
   enum Output { kBoxes, kScores };
 };
 
+struct ChannelsLastConv {
+  static const OpSpec& Spec();
+  enum class Activation { kNone, kRelu, kRelu6, kLeakyRelu, kHardSwish, kSwish };
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    std::vector<int32_t> strides;
+    std::vector<int32_t> pads;
+    bool depthwise;
+    Activation activation;
+    float alpha;
+    bool residual_last;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor x;
+    Tensor weight;
+    Tensor bias;
+    Tensor residual;
+  };
+  enum Output { kOut };
+};
+
 struct CheckImage {
   static const OpSpec& Spec();
   struct Attrs {
@@ -561,6 +583,7 @@ struct SsdTargetAssign {
   X(BoxDecoderAndAssign) \
   X(IouSimilarity) \
   X(YoloBox) \
+  X(ChannelsLastConv) \
   X(CheckImage) \
   X(PrepareImage) \
   X(Interpolate) \

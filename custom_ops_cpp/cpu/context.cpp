@@ -6,8 +6,8 @@
 namespace detops::cpu {
 
 Context::Context(const OpSpec& spec, std::vector<Tensor>& node_inputs, OutputAllocator& outputs,
-                 const ThreadPool& pool)
-    : spec_(spec), outputs_(outputs), pool_(pool) {
+                 const ThreadPool& pool, const WeightCache& weights)
+    : spec_(spec), outputs_(outputs), pool_(pool), weights_(weights) {
   const std::vector<size_t> specs = SpecIndices(spec, node_inputs.size());
   if (spec.leading_input < node_inputs.size()) leading_type_ = node_inputs[spec.leading_input].dtype;
   for (size_t i = 0; i < node_inputs.size(); ++i) {

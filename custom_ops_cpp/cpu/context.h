@@ -7,6 +7,7 @@
 
 #include "core/spec.h"
 #include "cpu/buffer.h"
+#include "cpu/weight_cache.h"
 
 namespace detops::cpu {
 
@@ -18,13 +19,15 @@ class ThreadPool {
 };
 
 constexpr int64_t CeilDiv(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
+constexpr int64_t RoundUp(int64_t value, int64_t unit) { return CeilDiv(value, unit) * unit; }
 
 // Kernels compute in float32. This widens float16 inputs, and narrows the outputs when the kernel is done.
 class Context {
  public:
   Context(const OpSpec& spec, std::vector<Tensor>& node_inputs, OutputAllocator& outputs,
-          const ThreadPool& pool);
+          const ThreadPool& pool, const WeightCache& weights);
 
+  const WeightCache& weights() const { return weights_; }
   int output_count() const { return outputs_.count(); }
 
   // Allocates an output. Null only for an empty one, or an optional one that the node leaves out.
@@ -85,6 +88,7 @@ class Context {
   const OpSpec& spec_;
   OutputAllocator& outputs_;
   const ThreadPool& pool_;
+  const WeightCache& weights_;
   DType leading_type_ = DType::kFloat32;
   bool parallel_ = false;
   std::vector<Buffer<float>> scratch_;

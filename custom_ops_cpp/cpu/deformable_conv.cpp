@@ -1,7 +1,7 @@
 // DeformableConv.
 //
 // The input goes channels last, so that one bilinear sample serves a vector of channels. A task then takes
-// kPanel output positions, and multiplies their samples by the filters a cache-sized run of channels at a
+// kPositions output positions, and multiplies their samples by the filters a cache-sized run of channels at a
 // time.
 #include "core/bins.h"
 #include "cpu/execute.h"
@@ -26,13 +26,14 @@ class Convolution {
 
   void Convolve(int64_t image, float* out, Context& context) const {
     const float* x = in_.x.floats() + image * channels_ * plane_;
-    context.ParallelRanges(CeilDiv(plane_, kPanel), kPanel * channels_, [&](int64_t begin, int64_t end) {
-      const int64_t first = begin * kPanel;
-      const int64_t count = std::min(end * kPanel, plane_) - first;
-      Simd().Transpose(x + first, plane_, channels_, count, &pixels_[first * channels_], channels_);
-    });
-    context.ParallelFor(CeilDiv(positions_, kPanel), [&](int64_t panel) {
-      ConvolvePanel(image, panel * kPanel, out + image * filters_ * positions_);
+    context.ParallelRanges(
+        CeilDiv(plane_, kPositions), kPositions * channels_, [&](int64_t begin, int64_t end) {
+          const int64_t first = begin * kPositions;
+          const int64_t count = std::min(end * kPositions, plane_) - first;
+          Simd().Transpose(x + first, plane_, channels_, count, &pixels_[first * channels_], channels_);
+        });
+    context.ParallelFor(CeilDiv(positions_, kPositions), [&](int64_t panel) {
+      ConvolvePanel(image, panel * kPositions, out + image * filters_ * positions_);
     });
   }
 
@@ -55,7 +56,7 @@ class Convolution {
       const int64_t top = tap / in_.weight.dim(3) * attrs_.dilations[0] - attrs_.paddings[0];
       const int64_t left = tap % in_.weight.dim(3) * attrs_.dilations[1] - attrs_.paddings[1];
       int64_t row = first / in_.offset.dim(3), column = first % in_.offset.dim(3);
-      for (int64_t p = first; p < first + kPanel; ++p, ++corners) {
+      for (int64_t p = first; p < first + kPositions; ++p, ++corners) {
         *corners = {{outside, outside, outside, outside}, {}};
         if (p >= positions_) continue;
         const float mask = masks ? masks[channel * positions_ + p] : 1;
@@ -78,12 +79,12 @@ class Convolution {
 
   // Writes samples[channel - begin][tap][position].
   void Sample(const Corners* corners, int64_t begin, int64_t end, float* samples) const {
-    alignas(64) float block[kPanel * kBlock];
+    alignas(64) float block[kPositions * kBlock];
     for (int64_t tap = 0; tap < taps_; ++tap) {
       for (int64_t channel = begin; channel < end; channel += kBlock) {
-        simd_.SampleCorners(&pixels_[channel], corners + tap * kPanel, block);
-        simd_.Transpose(block, kBlock, kPanel, std::min<int64_t>(kBlock, end - channel),
-                        samples + ((channel - begin) * taps_ + tap) * kPanel, taps_ * kPanel);
+        simd_.SampleCorners(&pixels_[channel], corners + tap * kPositions, block);
+        simd_.Transpose(block, kBlock, kPositions, std::min<int64_t>(kBlock, end - channel),
+                        samples + ((channel - begin) * taps_ + tap) * kPositions, taps_ * kPositions);
       }
     }
   }
@@ -96,19 +97,29 @@ class Convolution {
       const int64_t filter = channel / group_channels * group_filters;
       const int64_t within = channel % group_channels;
       count = std::min(group_channels - within, end - channel);
-      simd_.MultiplyPanel(in_.weight.floats() + filter * stride + within * taps_, stride, group_filters,
-                          count * taps_, samples + (channel - begin) * taps_ * kPanel,
-                          sums + filter * kPanel);
+      Product product{};
+      product.left = in_.weight.floats() + filter * stride + within * taps_;
+      product.left_stride = stride;
+      product.right_stride = product.sums_stride = kPositions;
+      product.rows = group_filters;
+      product.depth = count * taps_;
+      product.columns = simd_.panel;
+      product.accumulates = true;
+      for (int position = 0; position < kPositions; position += simd_.panel) {
+        product.right = product.next_right = samples + (channel - begin) * taps_ * kPositions + position;
+        product.sums = sums + filter * kPositions + position;
+        simd_.Multiply(product);
+      }
     }
   }
 
   void ConvolvePanel(int64_t image, int64_t first, float* out) const {
     const int64_t per_group = channels_ / attrs_.deformable_groups;
     const int64_t run = std::min(per_group, CeilDiv(kDepth, taps_ * kBlock) * kBlock);
-    const Buffer<Corners> corners(taps_ * kPanel);
-    const Buffer<float> samples(run * taps_ * kPanel), sums(filters_ * kPanel);
+    const Buffer<Corners> corners(taps_ * kPositions);
+    const Buffer<float> samples(run * taps_ * kPositions), sums(filters_ * kPositions);
     for (int64_t f = 0; f < filters_; ++f) {
-      std::fill_n(&sums[f * kPanel], kPanel, in_.bias.given() ? in_.bias.floats()[f] : 0);
+      std::fill_n(&sums[f * kPositions], kPositions, in_.bias.given() ? in_.bias.floats()[f] : 0);
     }
     for (int64_t group = 0; group < attrs_.deformable_groups; ++group) {
       Locate(image, group, first, corners.data());
@@ -117,9 +128,9 @@ class Convolution {
         Multiply(samples.data(), begin, std::min(begin + run, last), sums.data());
       }
     }
-    const int64_t count = std::min<int64_t>(kPanel, positions_ - first);
+    const int64_t count = std::min<int64_t>(kPositions, positions_ - first);
     for (int64_t f = 0; f < filters_; ++f) {
-      std::copy_n(&sums[f * kPanel], count, out + f * positions_ + first);
+      std::copy_n(&sums[f * kPositions], count, out + f * positions_ + first);
     }
   }
 

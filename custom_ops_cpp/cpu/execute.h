@@ -13,8 +13,8 @@ DETOPS_FOR_EACH_OP(DETOPS_DECLARE)
 
 template <class Op>
 void Execute(const typename Op::Attrs& attrs, std::vector<Tensor> node_inputs, OutputAllocator& outputs,
-             const ThreadPool& pool) {
-  Context context(Op::Spec(), node_inputs, outputs, pool);
+             const ThreadPool& pool, const WeightCache& weights = {}) {
+  Context context(Op::Spec(), node_inputs, outputs, pool, weights);
   Run(attrs, typename Op::Inputs(attrs, std::move(node_inputs)), context);
   context.NarrowOutputs();
 }

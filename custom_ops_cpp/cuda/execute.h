@@ -11,10 +11,11 @@ DETOPS_FOR_EACH_OP(DETOPS_DECLARE)
 #undef DETOPS_DECLARE
 
 // Calls `visit(Op{})` for each op with a kernel. CheckImage has none, since it serves a decoder on the CPU.
+// Nor has ChannelsLastConv, which is there to be fast on the CPU.
 template <class Visit>
 void ForEachOp(const Visit& visit) {
 #define DETOPS_VISIT(Op) \
-  if constexpr (!std::is_same_v<Op, CheckImage>) visit(Op{});
+  if constexpr (!std::is_same_v<Op, CheckImage> && !std::is_same_v<Op, ChannelsLastConv>) visit(Op{});
   DETOPS_FOR_EACH_OP(DETOPS_VISIT)
 #undef DETOPS_VISIT
 }

@@ -20,17 +20,18 @@ class RuntimePool final : public cpu::ThreadPool {
 template <class Op>
 class CpuKernel final : public Kernel {
  public:
-  explicit CpuKernel(const AttrSource& source) : attrs_(source) {}
+  explicit CpuKernel(const AttrSource& source) : attrs_(source), weights_(Op::Spec(), source) {}
   static std::unique_ptr<Kernel> Create(const AttrSource& source) {
     return std::make_unique<CpuKernel>(source);
   }
 
   void Compute(Call& call) const override {
-    cpu::Execute<Op>(attrs_, call.Inputs(), call, RuntimePool(call.context()));
+    cpu::Execute<Op>(attrs_, call.Inputs(), call, RuntimePool(call.context()), weights_);
   }
 
  private:
   const typename Op::Attrs attrs_;
+  const cpu::WeightCache weights_;
 };
 
 }  // namespace

@@ -51,6 +51,11 @@ class CudaKernel final : public Kernel {
   mutable std::optional<cuda::ScratchPool> scratch_;
 };
 
+// Without this, the runtime would quietly run every convolution on the CPU, between copies.
+std::unique_ptr<Kernel> RefuseCpuTarget(const AttrSource&) {
+  Refuse("the model was made with --target cpu, and runs only on the CPU; for CUDA, leave that out");
+}
+
 }  // namespace
 
 std::vector<KernelDefinition> CudaKernels() {
@@ -59,6 +64,7 @@ std::vector<KernelDefinition> CudaKernels() {
     using Op = decltype(op);
     kernels.push_back({&Op::Spec(), "CUDAExecutionProvider", CudaKernel<Op>::Create, cuda::ReadsOnHost<Op>});
   });
+  kernels.push_back({&ChannelsLastConv::Spec(), "CUDAExecutionProvider", RefuseCpuTarget});
   return kernels;
 }
 

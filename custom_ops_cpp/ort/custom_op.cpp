@@ -63,6 +63,13 @@ class NodeAttributes final : public AttrSource {
     return std::nullopt;
   }
 
+  bool IsConstantInput(size_t index) const override {
+    int is_constant = 0;
+    const OrtValue* value;
+    return Succeeded(Api().KernelInfoGetConstantInput_tensor(info_, index, &is_constant, &value)) &&
+           is_constant;
+  }
+
  private:
   template <class T>
   std::optional<std::vector<T>> List(const char* name, OrtStatus* (*get)(const OrtKernelInfo*, const char*,

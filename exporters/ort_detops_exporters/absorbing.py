@@ -44,7 +44,7 @@ def _absorb(g: Builder, node: ir.Node) -> None:
     (result,) = node.outputs
     while len(readers := result.uses()) == 1 and not result.is_graph_output():
         reader = next(iter(readers)).node
-        if reader.graph is not node.graph or (step := _affine_step(reader, result, channels)) is None:
+        if reader.graph is not node.graph or (step := affine_step(reader, result, channels)) is None:
             break
         step_scale, step_shift = step
         scale = scale * step_scale
@@ -67,7 +67,7 @@ def _absorb(g: Builder, node: ir.Node) -> None:
             node.replace_input_with(weight_at, g.constant(scaled))
 
 
-def _affine_step(node: ir.Node, x: Value, channels: int) -> tuple[Array, Array] | None:
+def affine_step(node: ir.Node, x: Value, channels: int) -> tuple[Array, Array] | None:
     """The finite scale and shift that `node` applies to each channel of `x`, if that is all it does."""
     others = [data(each) for each in node.inputs if each is not x]
     arrays = [each.astype(np.float64) for each in others if each is not None]

@@ -59,6 +59,7 @@ def export_paddle(
     `add_nms` gives a model that was saved without NMS two more outputs, `detections` and `detections.counts`.
     By default it gets them if its pre-processing is known. `controls` changes NMS, shapes and outputs.
     With "standard" as the `target`, the model has only standard ONNX ops, and runs without the op library.
+    With "cpu", its convolutions are faster ones that only the CPU has.
 
     Raises ModelFileError if the files are missing or damaged, and UnsupportedError, listing every such op, if
     the graph cannot be exported faithfully.

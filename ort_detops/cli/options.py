@@ -14,8 +14,11 @@ ModelArgument = Annotated[Path, typer.Argument(help="An exported .onnx file.")]
 DeviceOption = Annotated[Device, typer.Option(help="Where the model runs.")]
 ThreadsOption = Annotated[int | None, typer.Option(min=1, help="CPU threads. Default: one a core.")]
 TargetOption = Annotated[
-    Literal["default", "standard"],
-    typer.Option(help="With standard, write only standard ONNX ops: the file needs no op library."),
+    Literal["default", "cpu", "standard"],
+    typer.Option(
+        help="With cpu, use faster convolutions that only the CPU has. "
+        "With standard, write only standard ONNX ops: the file needs no op library."
+    ),
 ]
 AddressOption = Annotated[
     str | None, typer.Option(help="With --ray: the cluster to join. Default: start a local Ray.")

@@ -1,6 +1,16 @@
 """The `ai.detops` domain. Each op is declared once, here; `tools/generate` derives the rest."""
 
-from ort_detops.domain import boxes, images, maps, pooling, priors, proposals, suppression, targets  # noqa: F401
+from ort_detops.domain import (  # noqa: F401
+    boxes,
+    convolution,
+    images,
+    maps,
+    pooling,
+    priors,
+    proposals,
+    suppression,
+    targets,
+)
 from ort_detops.domain.declaration import OPS
 
 DOMAIN = "ai.detops"

@@ -12,7 +12,7 @@ import onnxruntime
 
 from ort_detops import Graph
 from support.bridge import bridge_set, controls
-from support.cases import CASES, case
+from support.cases import OPS_ON_CUDA, case
 from support.drawing import f32
 from support.sessions import feeds_for, run
 
@@ -81,7 +81,7 @@ def workloads(shrink):
         ("prepare_image", "1080p to 640x640", {"pixels": frame, "size": np.int32([640, 640]) // shrink}),
         ("deformable_conv", "3x3, 40x40", {"x": normal(1, channels, 40, 40), **deformed}),
     ]
-    others = [name for name in CASES if name not in {item[0] for item in chosen}]
+    others = [name for name in OPS_ON_CUDA if name not in {item[0] for item in chosen}]
     return chosen + [(name, "test case", case(name, 10000 // shrink, images=2)) for name in others]
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from ort_detops import get_library_path, open_session
-from support.cases import CASES, case, cases
+from support.cases import OPS_ON_CUDA, case, cases
 from support.sessions import feeds_for, model_of, open_test_session
 
 BUILT = Path(get_library_path()).parent
@@ -41,7 +41,7 @@ def test_mistakes_show(mistake, words):
     assert words in done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", OPS_ON_CUDA)
 def test_an_op_waits_once_for_a_size_or_a_check_and_otherwise_never(name):
     waits = counter("emulated_waits")
     for seed, arguments in cases(name, 17, seeds=6):

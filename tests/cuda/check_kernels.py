@@ -6,7 +6,7 @@ from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 
 from support.agreement import assert_agree, assert_same_bits
 from support.bridge import bridge_set, controls
-from support.cases import CASES, case, cases
+from support.cases import OPS_ON_CUDA, case, cases
 from support.definitions import define
 from support.drawing import Draw, f32
 from support.sessions import convert_tensors, feeds_for, model_of, open_test_session, run
@@ -24,7 +24,7 @@ SIZED_BY_DATA = {
     "nms",
     "non_max_suppression",
 }
-CAPTURABLE = [name for name in CASES if name not in SIZED_BY_DATA]
+CAPTURABLE = [name for name in OPS_ON_CUDA if name not in SIZED_BY_DATA]
 
 
 def with_fixed_shapes(name, arguments):
@@ -74,7 +74,7 @@ def test_bad_counts_and_indices_stay_in_bounds_in_a_graph(name):
                 assert [x.shape for x in spoilt] == shapes
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", OPS_ON_CUDA)
 def test_a_second_run_allocates_no_scratch(name):
     arguments = case(name, 100)
     session = open_test_session(model_of(name, arguments))

@@ -9,7 +9,7 @@ import pytest
 
 from ort_detops import Graph, get_library_path, heads, open_session, ops
 from ort_detops.domain import OPS
-from support.cases import CASES, case
+from support.cases import OPS_ON_CUDA, case
 from support.drawing import Draw, f32
 from support.sessions import convert_tensors, feeds_for, model_of
 
@@ -30,12 +30,20 @@ def run_on_cuda(model, feeds, folder):
     return outputs, {event["op_name"] for event in ours}
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", OPS_ON_CUDA)
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
 def test_each_op_is_placed_on_cuda(name, dtype, tmp_path):
     arguments = convert_tensors(name, case(name, 7), "f", dtype)
     _, ran = run_on_cuda(model_of(name, arguments), feeds_for(name, arguments), tmp_path)
     assert len(ran) == 1
+
+
+def test_the_library_itself_refuses_a_model_for_the_cpu():
+    options = onnxruntime.SessionOptions()
+    options.register_custom_ops_library(get_library_path())
+    model = model_of("channels_last_conv", case("channels_last_conv", 7)).SerializeToString()
+    with pytest.raises(Exception, match="made with --target cpu"):
+        onnxruntime.InferenceSession(model, options, [CUDA, "CPUExecutionProvider"], enable_fallback=False)
 
 
 def mask_rcnn():

@@ -19,6 +19,11 @@ def test_an_unknown_device():
         open_session(MODEL, device="gpu")
 
 
+def test_a_model_for_the_cpu():
+    with pytest.raises(DetopsError, match="made with --target cpu, and runs only on the CPU"):
+        open_session(model_of("channels_last_conv", case("channels_last_conv", 7)), device="cuda")
+
+
 def test_a_runtime_without_the_provider(monkeypatch):
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CPUExecutionProvider"])
     with pytest.raises(DetopsError, match="install onnxruntime-gpu"):

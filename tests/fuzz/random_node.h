@@ -103,6 +103,17 @@ class RandomNode final : public AttrSource {
     if (key == "PrepareImage.C") return data_.PickValueInArray({4, 4, 4, 3, 1});
     if (key == "MulticlassNms.B") return data_.PickValueInArray({4, 4, 4, 8, 32});
     if (key == "GenerateProposals.I") return static_cast<double>(2 + Below(2));
+    const auto padded = [&](const char* side, const char* kernel, int axis) {
+      const std::string before = std::to_string(axis), after = std::to_string(axis + 2);
+      const double span = Symbol(side) + Symbol("pads" + before) + Symbol("pads" + after) - Symbol(kernel);
+      return std::floor(span / std::max(Symbol("strides" + before), 1.0)) + 1;
+    };
+    if (key == "ChannelsLastConv.G") return Symbol("depthwise") == 1 ? 1 : Symbol("C");
+    if (key == "ChannelsLastConv.O" && Symbol("depthwise") == 1) return Symbol("C");
+    if (key == "ChannelsLastConv.KH") return data_.PickValueInArray({3, 3, 3, 1, 2, 5});
+    if (key == "ChannelsLastConv.KW" && Below(4) < 3) return Symbol("KH");
+    if (key == "ChannelsLastConv.OH") return padded("H", "KH", 0);
+    if (key == "ChannelsLastConv.OW") return padded("W", "KW", 1);
     if (key == "DeformableConv.C") return Symbol("G") * Symbol("groups");
     if (key == "DeformableConv.G") return Symbol("any") * Symbol("deformable_groups");
     if (key == "DeformableConv.O") return Symbol("other") * Symbol("groups");

@@ -189,6 +189,13 @@ def test_wrong_attributes(name):
     ("name", "key", "wrong", "named"),
     [
         ("box_coder", "prior_variances", {"variance": [1.0] * 4}, "prior_variances"),
+        ("channels_last_conv", "residual", {"pads": [40] * 4}, "residual"),
+        (
+            "channels_last_conv",
+            "x",
+            {"weight": np.ones((2, 9, 3, 3), f32), "bias": None, "residual": None},
+            "weight",
+        ),
         ("decode_nms", "deltas", {"variance": [1.0] * 3}, "variance"),
         ("deformable_conv", "x", {"deformable_groups": 1009}, "deformable_groups"),
         ("density_prior_box", "x", {"densities": [1] * 9}, "densities"),
@@ -235,6 +242,7 @@ TOO_LARGE = {
     "anchor_generator": {"x": WIDE["x"], "anchor_sizes": [1.0], "aspect_ratios": [1.0]},
     "bipartite_match": {"similarity": zeros(0, 2**20), "counts": np.zeros(4096, np.int32)},
     "box_coder": {"targets": zeros(30000, 4), "priors": zeros(30000, 4), "code_type": "encode"},
+    "channels_last_conv": {"x": zeros(1, 1, 1, 1), "weight": zeros(1, 1, 1, 1), "pads": [65536] * 4},
     "decode_nms": {"deltas": zeros(2, 1, 4), "priors": zeros(1, 4), **PADDED},
     "deformable_conv": {
         "x": zeros(1, 1, 256, 256),

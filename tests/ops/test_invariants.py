@@ -11,6 +11,7 @@ from support.sessions import OPS_BY_BUILDER, run, split_arguments
 BATCHED = [
     "bipartite_match",
     "box_clip",
+    "channels_last_conv",
     "collect_fpn_proposals",
     "decode_nms",
     "deformable_conv",

@@ -145,6 +145,29 @@ def prepare_image(d):
 
 
 @_draws
+def channels_last_conv(d):
+    depthwise, channels = d.pick(False, False, True), d.pick(1, 3, 16, 35, 70)
+    filters, depth = (channels, 1) if depthwise else (d.pick(1, 7, 32, 40, 67, 150), channels)
+    kernel = d.pick((3, 3), (5, 5)) if depthwise else d.pick((3, 3), (3, 3), (3, 3), (1, 1), (1, 1), (4, 2))
+    strides = d.pick([1, 1], [1, 1], [1, 1], [2, 2], [3, 1])
+    pads = d.pick([kernel[0] // 2] * 4, [d.pick(0, 1, 2, 5) for _ in range(4)])
+    reach = np.subtract(kernel, np.add(pads[:2], pads[2:]))
+    size = np.maximum(d.grid(max(d.size // 3 if d.size > 100 else d.size, 1)), reach)
+    return dict(
+        x=d.normal(d.images, *size, channels),
+        weight=d.normal(filters, depth, *kernel, scale=(depth * kernel[0] * kernel[1]) ** -0.5),
+        bias=d.maybe(d.spoil(d.normal(filters, scale=3))),
+        residual=d.maybe(d.spoil(d.normal(d.images, *(size - reach) // strides + 1, filters))),
+        strides=strides,
+        pads=pads,
+        depthwise=depthwise,
+        activation=d.pick("none", "relu", "relu6", "leaky_relu", "hard_swish", "swish"),
+        alpha=d.pick(0.1, 1.5),
+        residual_last=d.flip(),
+    )
+
+
+@_draws
 def deformable_conv(d):
     groups, offset_groups, kernel = (
         d.pick(1, 1, 2, 3),
@@ -492,3 +515,6 @@ def ssd_target_assign(d):
         background_label=d.pick(0, 80, -1),
         **arguments,
     )
+
+
+OPS_ON_CUDA = [name for name in CASES if name != "channels_last_conv"]

@@ -7,6 +7,7 @@
 #include <cstddef>
 
 #include "core/boxes.h"
+#include "core/ops.h"
 #include "core/yolo.h"
 
 namespace detops {
@@ -143,20 +144,80 @@ using BlendQuadsFn = void(const float* line, size_t channels, const Tap* taps, i
                           float* quads);
 using NormalizeChannelFn = void(const ImagePlane& plane, const float* quads, size_t count, float* out);
 
+// --- matrix.cpp
+
+// What becomes of a convolution's sums. The pointers are to the same pixel and filter as the first sum.
+struct Epilogue {
+  const float *bias, *residual;  // Either may be null.
+  float* out;
+  size_t pixel_stride;  // Of `residual` and `out`.
+  ChannelsLastConv::Activation activation;
+  float alpha;
+  bool residual_last;
+
+  DETOPS_INLINE Epilogue At(size_t pixel, size_t filter) const {
+    Epilogue moved = *this;
+    if (bias) moved.bias += filter;
+    if (residual) moved.residual += pixel * pixel_stride + filter;
+    moved.out += pixel * pixel_stride + filter;
+    return moved;
+  }
+};
+// Writes `filters` outputs of each of `pixels` pixels. The rows of `sums` are padded to whole vectors.
+using FinishFn = void(const float* sums, size_t sums_stride, size_t pixels, size_t filters,
+                      const Epilogue& epilogue);
+
+// Rows of a product whose sums are in registers together.
+constexpr int kProductRows = 6;
+
+// sums[rows][columns] = left[rows][depth] * right[depth][columns]
+struct Product {
+  const float *left, *right;
+  float* sums;
+  size_t left_stride, right_stride, sums_stride;
+  size_t rows, depth;
+  size_t columns;            // At most SimdKernels::panel. `right` and `sums` are padded to whole vectors.
+  bool accumulates;          // Add to what `sums` holds.
+  const float* next_right;   // As much memory as `right` has is prefetched from here.
+  const Epilogue* epilogue;  // Null leaves the result in `sums`.
+};
+using MultiplyFn = void(const Product& product);
+
+// --- winograd.cpp. A tile has `side` by `side` outputs, 2 or 4, and (side + 2) squared inputs and points.
+
+// From taps[9][count] to points[][count]. `count` is whole vectors.
+using FilterToPointsFn = void(int side, const float* taps, size_t count, float* points);
+// Pads each point's channels to whole vectors.
+using TileToPointsFn = void(int side, const float* const* pixels, size_t channels, float* points,
+                            size_t point_stride);
+// Writes the first `rows` by `columns` outputs of a tile, in a map that is `map_width` wide.
+using PointsToTileFn = void(int side, const float* points, size_t point_stride, size_t filters, size_t rows,
+                            size_t columns, size_t map_width, const Epilogue& epilogue);
+
 // --- convolution.cpp
 
-// Output positions that are multiplied together.
-constexpr int kPanel = 4 * kBlock;
+// Output positions of a deformable convolution that are multiplied together.
+constexpr int kPositions = 4 * kBlock;
 
 struct Corners {
   size_t offsets[4];
   float weights[4];
 };
-// Writes a pixel for each of kPanel positions.
+// Writes a pixel for each of kPositions positions.
 using SampleCornersFn = void(const float* map, const Corners* corners, float* out);
-// sums[filter][kPanel] += weights[filter][depth] * samples[depth][kPanel]
-using MultiplyPanelFn = void(const float* weights, size_t weight_stride, size_t filters, size_t depth,
-                             const float* samples, float* sums);
+
+// The sizes of a convolution over maps that have their channels last.
+struct ConvShape {
+  int64_t images, height, width, channels;
+  int64_t out_height, out_width, filters;
+  int64_t kernel_height, kernel_width, stride_y, stride_x, top, left;
+};
+// Copies what each of `count` output pixels reads into a row of `patches`. It may write a vector past a row.
+using GatherPatchesFn = void(const ConvShape& shape, const float* x, int64_t first, int64_t count,
+                             float* patches, size_t patch_stride);
+// One output row of one image. `weights` is [tap][channel] and `zeros` a pixel, both padded to whole vectors.
+using DepthwiseRowFn = void(const ConvShape& shape, const float* image, int64_t row, const float* weights,
+                            const float* zeros, const Epilogue& epilogue);
 
 // clang-format off
 #define DETOPS_FOR_EACH_SIMD_KERNEL(X) \
@@ -165,11 +226,13 @@ using MultiplyPanelFn = void(const float* weights, size_t weight_stride, size_t 
   X(FindAtLeast) X(AnySuppresses) X(AnyTileSuppresses) X(DecayByBetter) X(KeepLarger) \
   X(PoolBox) X(LocateMaxima) X(BlendRows) X(BlendPixels) X(BlendWindows) \
   X(BlendByteRows) X(BlendQuads) X(NormalizeChannel) \
-  X(SampleCorners) X(MultiplyPanel)
+  X(Finish) X(Multiply) X(FilterToPoints) X(TileToPoints) X(PointsToTile) \
+  X(SampleCorners) X(GatherPatches) X(DepthwiseRow)
 // clang-format on
 
 struct SimdKernels {
   int lanes;
+  int panel;  // The most columns of a Product.
 #define DETOPS_MEMBER(Name) Name##Fn* Name;
   DETOPS_FOR_EACH_SIMD_KERNEL(DETOPS_MEMBER)
 #undef DETOPS_MEMBER

@@ -29,6 +29,13 @@ constexpr int kLanes = 4;
 #endif
 constexpr int kVectorsPerBlock = kBlock / kLanes;
 
+// The columns of a matrix product: as many as the registers hold beside the operands.
+#if defined(__AVX512F__) || defined(__aarch64__)
+constexpr int kPanel = 4 * kLanes;
+#else
+constexpr int kPanel = 2 * kLanes;
+#endif
+
 using Floats = float __attribute__((vector_size(4 * kLanes)));
 using Ints = IntsLike<Floats>;
 
@@ -43,15 +50,23 @@ DETOPS_INLINE void Store(Floats value, float* to) { memcpy(to, &value, sizeof va
 // These two touch only the first `count` floats, if that is less than a vector.
 DETOPS_INLINE Floats LoadUpTo(const float* from, size_t count) {
   if (count >= kLanes) return Load(from);
+#ifdef __AVX512F__
+  return _mm512_maskz_loadu_ps((1u << count) - 1, from);
+#else
   Floats value{};
   memcpy(&value, from, count * sizeof(float));
   return value;
+#endif
 }
 
 DETOPS_INLINE void StoreUpTo(Floats value, float* to, size_t count) {
   if (count >= kLanes) return Store(value, to);
+#ifdef __AVX512F__
+  _mm512_mask_storeu_ps(to, (1u << count) - 1, value);
+#else
   const Floats copy = value;  // Keeps `value` in a register on the usual path.
   memcpy(to, &copy, count * sizeof(float));
+#endif
 }
 
 // Fused where the processor can. Not for arithmetic that decides which boxes survive.

@@ -71,12 +71,17 @@ def optimize_onnx(
     """Write the model at `source` to `destination`, with `ai.detops` ops in place of slower ones.
 
     With "standard" as the `target` it goes the other way: standard ops take the place of all `ai.detops` ops.
+    With "cpu", convolutions are replaced too, by faster ones that only the CPU has.
 
     To check it, both models run on `inputs`: arrays by name, or one array for the first input. The others are
     generated, in `shapes` if they are named there. If the answers differ, this raises DetopsError and writes
     nothing.
     """
     source, destination, goal = Path(source), Path(destination), find_target(target)
+    if target == "cpu" and device != "cpu":
+        raise DetopsError(
+            f"The target 'cpu' makes a model that runs only on the CPU, so the device can't be {device!r}."
+        )
     model, data_files = onnx_files.load(source)
     written = {path.resolve() for path in (destination, data_file(destination))}
     if clash := next((path for path in (source, *data_files) if path.resolve() in written), None):
@@ -90,7 +95,8 @@ def optimize_onnx(
     if add_nms:
         head, outcome = append_nms(g, add_nms)
         outcomes.append(outcome)
-    described = None if goal.has_library or head else describe_graph(g.body)  # Our ops tell what rows hold.
+    # The nodes that tell what the outputs hold are among those that a target replaces.
+    described = describe_graph(g.body) if goal.rules and not head else None
     result = Optimization((*outcomes, *goal.convert(g)))
     with replacing(destination) as scratch:
         if result.changed:

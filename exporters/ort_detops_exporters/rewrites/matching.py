@@ -66,6 +66,15 @@ def made_by(value: Value, *kinds: str) -> ir.Node | None:
     return node if node is not None and kind(node) in kinds else None
 
 
+def is_only_read_by(value: Value, *readers: ir.Node) -> bool:
+    """Whether the value would go with these nodes. They must be in its graph, and not in a loop within it."""
+    return (
+        not value.is_graph_output()
+        and all(use.node in readers for use in value.uses())
+        and all(reader.graph is value.graph for reader in readers)
+    )
+
+
 def constant(value: Value) -> Array | None:
     """The contents of a value that never changes, or else None."""
     return data(origin(value))

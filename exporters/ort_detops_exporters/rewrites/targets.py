@@ -8,6 +8,7 @@ from ort_detops.errors import DetopsError
 from ort_detops.graph import Graph
 
 from ..errors import UnsupportedError
+from .cpu import CPU_RULES
 from .expansions import EXPANSIONS
 from .rule import Rule, RuleOutcome, apply
 
@@ -42,11 +43,15 @@ class Target:
 
 TARGETS = {
     target.name: target
-    for target in (Target("default", ()), Target("standard", EXPANSIONS, has_library=False))
+    for target in (
+        Target("default", ()),
+        Target("cpu", CPU_RULES),
+        Target("standard", EXPANSIONS, has_library=False),
+    )
 }
 
 
 def find_target(name: str) -> Target:
     if name not in TARGETS:
-        raise DetopsError(f"target must be {' or '.join(map(repr, TARGETS))}, got {name!r}")
+        raise DetopsError(f"target must be one of {', '.join(map(repr, TARGETS))}, got {name!r}")
     return TARGETS[name]

@@ -38,8 +38,8 @@ def expressible(name, arguments):
 
 
 def check(name, arguments, seed=0):
-    """Odd seeds have fixed sizes, and so go through constant folding."""
-    got = run_expanded(name, arguments, fixed_sizes=seed % 2 == 1)
+    """Odd seeds have fixed sizes, and so go through constant folding. A depthwise Conv needs them."""
+    got = run_expanded(name, arguments, fixed_sizes=seed % 2 == 1 or arguments.get("depthwise", False))
     if name == "prepare_image":
         check_levels(got["image"], arguments, seed)
     else:
@@ -197,5 +197,5 @@ def test_our_op_inside_a_models_own_function(optimized):
 
 
 def test_an_unknown_target():
-    with pytest.raises(DetopsError, match=r"target must be 'default' or 'standard'.*, got 'npu'"):
+    with pytest.raises(DetopsError, match=r"target must be one of 'default', 'cpu', 'standard', got 'npu'"):
         find_target("npu")

@@ -68,3 +68,24 @@ def deformable_conv(x, offset, weight, mask, bias, strides, paddings, dilations,
     depth = c // groups * kh * kw
     out = weight.reshape(groups, o // groups, depth) @ samples.reshape(n, groups, depth, oh * ow)
     return out.reshape(n, o, oh, ow) + (0 if bias is None else bias[:, None, None])
+
+
+def channels_last_conv(x, weight, bias, residual, strides, pads, depthwise, activation, alpha, residual_last):
+    padded = np.pad(np.float64(x), [(0, 0), pads[::2], pads[1::2], (0, 0)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, weight.shape[2:], axis=(1, 2))
+    windows = windows[:, :: strides[0], :: strides[1]]  # [N, OH, OW, C, KH, KW]
+    y = (
+        (windows * weight[:, 0]).sum((4, 5))
+        if depthwise
+        else np.tensordot(windows, weight, [(3, 4, 5), (1, 2, 3)])
+    )
+    y, residual = y + (0 if bias is None else bias), 0 if residual is None else residual
+    activate = {
+        "none": lambda y: y,
+        "relu": lambda y: np.maximum(y, 0),
+        "relu6": lambda y: np.clip(y, 0, 6),
+        "leaky_relu": lambda y: np.where(y < 0, alpha * y, y),
+        "hard_swish": lambda y: y * np.clip(y / 6 + 0.5, 0, 1),
+        "swish": lambda y: y / (1 + np.exp(-y)),
+    }[activation]
+    return activate(y) + residual if residual_last else activate(y + residual)

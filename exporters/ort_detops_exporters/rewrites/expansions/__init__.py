@@ -2,6 +2,7 @@
 
 from . import (
     boxes,
+    convolution,
     deformable_conv,
     images,
     interpolation,
@@ -21,6 +22,7 @@ EXPANSIONS = (
     boxes.box_decoder_and_assign,
     boxes.iou_similarity,
     boxes.yolo_box,
+    convolution.channels_last_conv,
     deformable_conv.deformable_conv,
     images.prepare_image,
     interpolation.interpolate,

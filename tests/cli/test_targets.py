@@ -9,6 +9,7 @@ from PIL import Image
 from ort_detops import Graph, ops
 from ort_detops.recipe import Recipe
 from support.expanding import run_plain
+from support.rewriting import kinds
 
 
 def detections(cli, model):
@@ -19,6 +20,10 @@ def detections(cli, model):
 def assert_standard_with_the_same_detections(cli, path):
     model = onnx.load(path)
     assert ([each.domain for each in model.opset_import], len(model.functions)) == ([""], 0)
+    assert_same_detections(cli, path)
+
+
+def assert_same_detections(cli, path):
     wanted = detections(cli, "model.onnx")
     assert wanted
     for got, row in zip(detections(cli, path), wanted, strict=True):
@@ -65,3 +70,27 @@ def test_optimize_writes_nothing_if_an_op_is_refused(cli):
     onnx.save(g.model(), "old.onnx")
     assert "BipartiteMatch (it makes" in cli("optimize old.onnx -o out.onnx --target standard", 1).err
     assert not Path("out.onnx").exists()
+
+
+@pytest.mark.parametrize(
+    "command", ["export paddle", "export paddle --preprocess", "optimize model.onnx --threads 1"]
+)
+def test_for_the_cpu(cli, command):
+    cli(f"{command} -o out.onnx --target cpu")
+    found = kinds(onnx.load("out.onnx"))
+    assert (found["ai.detops.ChannelsLastConv"] > 0, found["Conv"]) == (True, 0)
+    assert_same_detections(cli, "out.onnx")
+
+
+def test_a_model_for_the_cpu_can_be_made_standard_again(cli):
+    cli("export paddle -o cpu.onnx --target cpu")
+    cli("optimize cpu.onnx -o out.onnx --target standard --threads 1")
+    assert_standard_with_the_same_detections(cli, "out.onnx")
+
+
+def test_a_model_for_the_cpu_is_refused_on_cuda(cli):
+    cli("export paddle -o out.onnx --target cpu")
+    assert "made with --target cpu" in cli("run out.onnx photo.jpg --device cuda", 1).err
+    assert (
+        "runs only on the CPU" in cli("optimize model.onnx -o again.onnx --target cpu --device cuda", 1).err
+    )

@@ -1,0 +1,140 @@
+"""Moves the Transposes that put channels first down the graph, past ops that work in either layout."""
+
+from collections.abc import Callable
+
+import numpy as np
+import onnx_ir as ir
+
+from ort_detops import ops
+from ort_detops.graph import Value
+
+from ..draft import Draft
+from ..matching import attribute, constant, kind, made_by, operand, optional, rank, settings
+from ..rule import rule
+
+_TO_LAST, _TO_FIRST = [0, 2, 3, 1], [0, 3, 1, 2]
+UNARY = (
+    *(
+        "Abs",
+        "Clip",
+        "Elu",
+        "Erf",
+        "Exp",
+        "Gelu",
+        "HardSigmoid",
+        "HardSwish",
+        "Identity",
+        "LeakyRelu",
+        "Mish",
+    ),
+    *("Neg", "Reciprocal", "Relu", "Sigmoid", "Softplus", "Sqrt", "Tanh"),
+)
+_BROADCASTING = ("Add", "Div", "Max", "Min", "Mul", "PRelu", "Sub", "Sum")
+_EXACT_FACTORS = (1, 2, 4, 8)  # Their inverses are exact, so that every formula picks the same cells.
+
+
+def to_channels_first(g: Draft, x: Value) -> Value:
+    return g.op("Transpose", x, perm=_TO_FIRST)
+
+
+def to_channels_last(g: Draft, x: Value) -> Value:
+    return _before_transpose(x) or g.op("Transpose", x, perm=_TO_LAST)
+
+
+def _before_transpose(x: Value) -> Value | None:
+    """The same tensor with its channels last, if the graph has it already."""
+    node = made_by(x, "Transpose")
+    return operand(node, 0) if node and list(attribute(node, "perm", ())) == _TO_FIRST else None
+
+
+def _attributes(node: ir.Node) -> dict[str, object]:
+    return {name: each.value for name, each in node.attributes.items()}
+
+
+def _unary(g: Draft, node: ir.Node) -> list[Value]:
+    x = to_channels_last(g, operand(node, 0))
+    return [g.op(node.op_type, x, *node.inputs[1:], **_attributes(node))]
+
+
+def _broadcasting(g: Draft, node: ir.Node) -> list[Value] | None:
+    operands = []
+    for value in filter(None, node.inputs):
+        array, axes = constant(value), 4 if _before_transpose(value) else rank(value)
+        if axes is None or axes > 4:
+            return None
+        if axes == 0:
+            operands.append(value)
+        elif array is not None:
+            operands.append(
+                g.constant(array.reshape((1,) * (4 - axes) + array.shape).transpose(_TO_LAST).copy())
+            )
+        else:
+            padded = value if axes == 4 else g.op("Unsqueeze", value, axes=list(range(4 - axes)))
+            operands.append(to_channels_last(g, padded))
+    return [g.op(node.op_type, *operands)]
+
+
+def _concat(g: Draft, node: ir.Node) -> list[Value]:
+    parts = [to_channels_last(g, part) for part in filter(None, node.inputs)]
+    return [g.op("Concat", *parts, axis=_TO_FIRST[attribute(node, "axis") % 4])]
+
+
+def _split(g: Draft, node: ir.Node) -> list[Value]:
+    attributes = _attributes(node) | {"axis": _TO_FIRST[attribute(node, "axis", 0) % 4]}
+    x = to_channels_last(g, operand(node, 0))
+    return g.ops("Split", x, *node.inputs[1:], outputs=len(node.outputs), **attributes)
+
+
+def _global_average(g: Draft, node: ir.Node) -> list[Value]:
+    return [g.op("ReduceMean", to_channels_last(g, operand(node, 0)), axes=[1, 2])]
+
+
+def _resize(g: Draft, node: ir.Node) -> list[Value] | None:
+    """Only the repeating of cells, as in a feature pyramid."""
+    x, given = operand(node, 0), optional(node, 2)
+    scales = None if given is None else constant(given)
+    method = [attribute(node, name) for name in ("coordinate_transformation_mode", "nearest_mode", "axes")]
+    if attribute(node, "mode", "nearest") != "nearest" or method != ["asymmetric", "floor", None]:
+        return None
+    if scales is None or scales.shape != (4,) or x.dtype != ir.DataType.FLOAT:
+        return None
+    if (scales[:2] != 1).any() or not np.isin(scales, _EXACT_FACTORS).all():
+        return None
+    return [
+        ops.interpolate(
+            g, to_channels_last(g, x), mode="nearest", scale=scales[2:].tolist(), channels_last=True
+        )
+    ]
+
+
+def _interpolate(g: Draft, node: ir.Node) -> list[Value] | None:
+    attributes = settings(node)
+    if attributes.pop("channels_last"):
+        return None
+    attributes |= {"size_tensor": optional(node, 1), "scale_tensor": optional(node, 2), "channels_last": True}
+    return [ops.interpolate(g, to_channels_last(g, operand(node, 0)), **attributes)]
+
+
+# Each builds the node's outputs with their channels last.
+_IN_CHANNELS_LAST: dict[str, Callable[[Draft, ir.Node], list[Value] | None]] = {
+    **dict.fromkeys(UNARY, _unary),
+    **dict.fromkeys(_BROADCASTING, _broadcasting),
+    "Concat": _concat,
+    "Split": _split,
+    "GlobalAveragePool": _global_average,
+    "Resize": _resize,
+    "ai.detops.Interpolate": _interpolate,
+}
+
+
+@rule("Transpose", *_IN_CHANNELS_LAST, does="Transpose, op -> op with channels last, Transpose")
+def sunk_transpose(g: Draft, node: ir.Node) -> list[Value] | None:
+    """One rule for all kinds of node, so that a Transpose travels the whole graph in one pass."""
+    if not any(map(_before_transpose, filter(None, node.inputs))):
+        return None
+    if kind(node) == "Transpose":
+        order = [_TO_FIRST[axis] for axis in attribute(node, "perm", (3, 2, 1, 0))]
+        x = to_channels_last(g, operand(node, 0))
+        return [x if order == sorted(order) else g.op("Transpose", x, perm=order)]
+    results = _IN_CHANNELS_LAST[kind(node)](g, node)
+    return results and [to_channels_first(g, result) for result in results]

@@ -1,0 +1,52 @@
+"""The expansion of the convolution of the target `cpu`."""
+
+from collections.abc import Sequence
+
+from ...builder import sizes, with_dims
+from ..rule import CannotReplace
+from .expansion import expands
+from .tensor import Tensor, clamp, op
+
+
+@expands("ChannelsLastConv")
+def channels_last_conv(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    residual: Tensor | None,
+    *,
+    strides: Sequence[int],
+    pads: Sequence[int],
+    depthwise: bool,
+    activation: str,
+    alpha: float,
+    residual_last: bool,
+) -> Tensor:
+    groups = (sizes(weight.value)[0] or sizes(x.value)[3]) if depthwise else 1
+    if groups is None:
+        raise CannotReplace("it is depthwise, and the model does not say how many channels it has")
+    y = op(
+        "Conv", x.transpose(0, 3, 1, 2), weight, bias, strides=list(strides), pads=list(pads), group=groups
+    )
+    with_dims(y.value, [None] * 4)
+    y = y.transpose(0, 2, 3, 1)  # ONNX Runtime cancels this against the next one.
+    if residual is None:
+        return _activated(y, activation, alpha)
+    if residual_last:
+        return _activated(y, activation, alpha) + residual
+    return _activated(y + residual, activation, alpha)
+
+
+def _activated(y: Tensor, activation: str, alpha: float) -> Tensor:
+    match activation:
+        case "relu":
+            return op("Relu", y)
+        case "relu6":
+            return clamp(y, 0.0, 6.0)
+        case "leaky_relu":
+            return op("LeakyRelu", y, alpha=alpha)
+        case "hard_swish":
+            return y * op("HardSigmoid", y, alpha=1 / 6, beta=0.5)
+        case "swish":
+            return y * op("Sigmoid", y)
+    return y

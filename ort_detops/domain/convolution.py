@@ -1,0 +1,76 @@
+"""The convolution of the target `cpu`."""
+
+from ort_detops.domain.declaration import FLOAT, SAME, Attr, Constraint, Input, Output, Size, op
+
+_ROWS = "(H + pads[0] + pads[2] - KH) // strides[0] + 1"
+_COLUMNS = "(W + pads[1] + pads[3] - KW) // strides[1] + 1"
+
+
+@op
+class ChannelsLastConv:
+    """Convolve maps that have their channels last, add a residual, and activate. Runs on the CPU only.
+
+    With `y` as the standard `Conv` of `x`, `weight` and `bias`, the output is `f(y + residual)`, or
+    `f(y) + residual` with `residual_last`.
+
+    | Activation | `f(y)` |
+    |---|---|
+    | `none` | `y` |
+    | `relu` | `max(y, 0)` |
+    | `relu6` | `min(max(y, 0), 6)` |
+    | `leaky_relu` | `y` from 0 on, else `alpha * y` |
+    | `hard_swish` | `y * min(max(y / 6 + 0.5, 0), 1)` |
+    | `swish` | `y / (1 + exp(-y))` |
+
+    A 3 x 3 kernel of stride 1 goes through Winograd's transform where that is faster. Outputs are then
+    computed in tiles of up to 4 x 4. Their rounding error is relative to the largest of the tile, and a NaN
+    or infinite input makes NaN of up to the whole of each tile that reads it.
+
+    A constant `weight` is rearranged in the first run and kept, at up to four times its size.
+    """
+
+    x = Input(FLOAT, "N H W C", "Feature maps.")
+    weight = Input(FLOAT, "O G KH KW", "As for `Conv`. G is C, or 1 with `depthwise`.")
+    bias = Input(FLOAT, "O", "Added to each output channel.", optional=True)
+    residual = Input(FLOAT, "N OH OW O", "Added to the output.", optional=True)
+
+    out = Output(SAME, "N OH OW O", "The result.")
+
+    strides = Attr(int, "Height, width.", is_list=True, length=2, min=1, max=65536, default=(1, 1))
+    pads = Attr(
+        int, "Top, left, bottom, right.", is_list=True, length=4, min=0, max=65536, default=(0, 0, 0, 0)
+    )
+    depthwise = Attr(bool, "Each channel has a filter of its own.", default=False)
+    activation = Attr(
+        ("none", "relu", "relu6", "leaky_relu", "hard_swish", "swish"), "See the table.", default="none"
+    )
+    alpha = Attr(float, "The slope of `leaky_relu`.", default=0.01)
+    residual_last = Attr(bool, "Add `residual` after the activation.", default=False)
+
+    OH = Size("Rows of the output.", _ROWS)
+    OW = Size("Columns of the output.", _COLUMNS)
+
+    has_taps = Constraint("G > 0 and KH > 0 and KW > 0", "weight must not be empty")
+    dense_channels = Constraint("depthwise or G == C", "weight must have as many channels as x")
+    depthwise_channels = Constraint(
+        "not depthwise or (G == 1 and O == C)",
+        "with depthwise, weight must have one filter for each channel of x",
+    )
+    depthwise_kernel = Constraint(
+        "not depthwise or (KH == KW and (KW == 3 or KW == 5) and strides[1] <= 2)",
+        "with depthwise, weight must be 3 x 3 or 5 x 5, and strides at most 2 across",
+    )
+    fits = Constraint(
+        "H + pads[0] + pads[2] >= KH and W + pads[1] + pads[3] >= KW",
+        "x with its pads must be at least as large as the kernel of weight",
+    )
+    residual_size = Constraint(
+        f"not given(residual) or (OH == {_ROWS} and OW == {_COLUMNS})",
+        "residual must have as many rows and columns as the output",
+    )
+
+    example = """
+        >>> row, difference = [[[[1], [4], [2]]]], [[[[-1, 1]]]]
+        >>> channels_last_conv(row, difference, activation="relu").ravel()
+        array([3., 0.], dtype=float32)
+    """
