@@ -12,17 +12,24 @@ from pathlib import Path
 
 import numpy as np
 
-SLOW_SECONDS = 15  # Past this, one timed run has to do.
+SLOW_SECONDS = 3  # Past this, one timed run has to do.
 
 Feeds = dict[str, np.ndarray]
 Run = Callable[[], list[np.ndarray]]
 
 
+def saved_files(folder: Path) -> tuple[Path, Path]:
+    """The graph and the weights, as Paddle 1.x, 2.x or 3.x names them."""
+    if (folder / "__model__").exists():
+        return folder / "__model__", folder / "__params__"
+    graph = next(path for path in (folder / "model.json", folder / "model.pdmodel") if path.exists())
+    return graph, folder / "model.pdiparams"
+
+
 def paddle(folder: Path, feeds: Feeds, threads: int) -> Run:
     from paddle import inference
 
-    graph = next(path for path in (folder / "model.json", folder / "model.pdmodel") if path.exists())
-    config = inference.Config(str(graph), str(folder / "model.pdiparams"))
+    config = inference.Config(*map(str, saved_files(folder)))
     config.disable_glog_info()
     config.switch_ir_optim(True)
     config.enable_mkldnn()
@@ -42,7 +49,7 @@ def openvino(folder: Path, feeds: Feeds, threads: int) -> Run:
     import openvino as ov
 
     core = ov.Core()
-    model = core.read_model(folder / "model.pdmodel")
+    model = core.read_model(saved_files(folder)[0])
     used = {port.any_name: feeds[port.any_name] for port in model.inputs}
     model.reshape({name: list(array.shape) for name, array in used.items()})
     settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}

@@ -1,6 +1,6 @@
-"""Time whole detectors beside Paddle Inference, OpenVINO and paddle2onnx. Prints a Markdown table.
+"""Time whole detectors, for each target, beside Paddle Inference, OpenVINO and paddle2onnx. Prints a table.
 
-Each model is a Paddle 2.x inference folder with an input in cases/one.npz, as in the unpacked model zoo. Each
+Each model is a Paddle inference folder with an input in cases/one.npz, as in the unpacked model zoo. Each
 engine runs in a process of its own, in float32, with its optimisations on. Times are medians in milliseconds,
 from NumPy input to NumPy output. The engines take turns, and each one's best round counts, because a shared
 machine's speed drifts by more than they differ.
@@ -14,8 +14,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from chart import bar_chart
+from detector_engines import saved_files
 
-from ort_detops.domain import OPS
+from ort_detops.cli.terminal import counted
 from ort_detops.timing.profiles import profile
 from ort_detops.verify import Tolerance, compare
 from ort_detops_exporters import export_paddle, save_model
@@ -23,13 +25,26 @@ from ort_detops_exporters import export_paddle, save_model
 MODELS = {
     "faster_rcnn-2.6": "Faster R-CNN FPN",
     "mask_rcnn-2.6": "Mask R-CNN",
+    "fcos-2.6": "FCOS",
+    "user_yolov3-1.8": "YOLOv3",
+    "ppyolo-2.6": "PP-YOLO",
     "ppyoloe-2.6": "PP-YOLOE",
     "picodet-2.6": "PicoDet",
     "ssd-2.6": "SSD",
 }
 PHOTO, PADDED_PHOTO = (800, 1333), (800, 1344)
-SECONDS = 2
-DENSE_OPS = ("Conv", "ConvTranspose", "FusedConv", "FusedGemm", "FusedMatMul", "Gemm", "MatMul")
+SECONDS = 1
+PEERS = ("Default export", "Paddle Inference", "OpenVINO", "paddle2onnx")
+DENSE_OPS = (
+    "ChannelsLastConv",
+    "Conv",
+    "ConvTranspose",
+    "FusedConv",
+    "FusedGemm",
+    "FusedMatMul",
+    "Gemm",
+    "MatMul",
+)
 ROUNDING = Tolerance(unmatched=0.03)  # In the convolutions, it may flip a box that sits on a threshold.
 
 
@@ -71,42 +86,56 @@ def best(timings: tuple[ModelTiming | None, ...]) -> ModelTiming | None:
     return min(filter(None, timings), key=lambda timing: timing.ms, default=None)
 
 
-def cell(peer: ModelTiming | None, ours: ModelTiming) -> str:
-    if peer is None:
+def cell(timing: ModelTiming | None, default: ModelTiming) -> str:
+    if timing is None:
         return "fails"
-    doubt = "" if compare(ours.detections, peer.detections, ROUNDING) else ", other answers"
-    return f"{peer.ms:.1f} ({peer.ms / ours.ms:.2f}x{doubt})"
+    doubt = "" if compare(default.detections, timing.detections, ROUNDING) else "†"
+    return f"{timing.ms:.{0 if timing.ms >= 100 else 1}f}{doubt}"
 
 
-def print_rows(model: Path, scratch: Path, options: argparse.Namespace) -> None:
-    exported, standard, converted = (scratch / f"{name}.onnx" for name in ("detops", "standard", "converted"))
-    save_model(export_paddle(model, target="standard"), standard)
-    proto = export_paddle(model)
-    save_model(proto, exported)
+def print_rows(model: Path, scratch: Path, options: argparse.Namespace) -> list[float]:
+    """Returns, for each thread count, how many times as fast the target `cpu` is as its fastest peer."""
+    files = {name: scratch / f"{name}.onnx" for name in ("cpu", "standard", "default", "converted")}
+    for target in ("cpu", "standard", "default"):
+        proto = export_paddle(model, target=target)
+        save_model(proto, files[target])
     image = next(value for value in proto.graph.input if value.name == "image")
     takes_any_size = not image.type.tensor_type.shape.dim[2].dim_value
     feeds = write_feeds(model, takes_any_size, scratch / "feeds.npz")
-    files = "--model_filename", "model.pdmodel", "--params_filename", "model.pdiparams"
+    size = "x".join(map(str, PHOTO if takes_any_size else feeds["image"].shape[2:]))
+    graph, weights = saved_files(model)
+    source = "--model_dir", model, "--model_filename", graph.name, "--params_filename", weights.name
     converter = Path(options.paddle).with_name("paddle2onnx")
-    succeeds(converter, "--model_dir", model, *files, "--save_file", converted, "--opset_version", 16)
-    engines = [
-        (sys.executable, "onnxruntime", exported),
-        (options.paddle, "paddle", model),
-        (options.openvino, "openvino", model),
-        (sys.executable, "onnxruntime", converted),
-        (sys.executable, "onnxruntime", standard),
-    ]
+    succeeds(converter, *source, "--save_file", files["converted"], "--opset_version", 16)
+    engines = {
+        "cpu": (sys.executable, "onnxruntime", files["cpu"]),
+        "Default export": (sys.executable, "onnxruntime", files["default"]),
+        "Paddle Inference": (options.paddle, "paddle", model),
+        "OpenVINO": (options.openvino, "openvino", model),
+        "paddle2onnx": (sys.executable, "onnxruntime", files["converted"]),
+        "standard": (sys.executable, "onnxruntime", files["standard"]),
+    }
+    gains = []
     for threads in options.threads:
-        rounds = [[timed(*engine, scratch, threads) for engine in engines] for _ in range(options.rounds)]
-        ours, *peers = map(best, zip(*rounds, strict=True))
-        if ours is None:
+        rounds = [
+            [timed(*each, scratch, threads) for each in engines.values()] for _ in range(options.rounds)
+        ]
+        timings = dict(zip(engines, map(best, zip(*rounds, strict=True)), strict=True))
+        ours, default = timings["cpu"], timings["Default export"]
+        if ours is None or default is None:
             sys.exit(f"our export of {model} does not run")
-        op_ms = profile(exported, feeds, threads, runs=1 if ours.ms > 500 else 20).op_ms
-        shares = [sum(op_ms[op] for op in ops) / sum(op_ms.values()) for ops in (OPS, DENSE_OPS)]
-        size = "x".join(map(str, PHOTO if takes_any_size else feeds["image"].shape[2:]))
-        cells = [MODELS[model.name], size, threads, f"{ours.ms:.1f}"]
-        cells += [cell(peer, ours) for peer in peers]
-        print("|", " | ".join([*map(str, cells), *(f"{share:.1%}" for share in shares)]), "|", flush=True)
+        gains.append(min(timing.ms for peer in PEERS if (timing := timings[peer])) / ours.ms)
+        op_ms = profile(files["cpu"], feeds, threads, runs=1 if ours.ms > 200 else 20).op_ms
+        dense = sum(op_ms[op] for op in DENSE_OPS) / sum(op_ms.values())
+        cells = [
+            MODELS[model.name],
+            size,
+            str(threads),
+            *(cell(timings[name], default) for name in ("cpu", *PEERS)),
+        ]
+        cells += [f"**{gains[-1]:.2f}**", f"{dense:.0%}", cell(timings["standard"], default)]
+        print("|", " | ".join(cells), "|", flush=True)
+    return gains
 
 
 def main() -> None:
@@ -117,13 +146,18 @@ def main() -> None:
     parser.add_argument("--openvino", required=True, help="a Python with openvino")
     parser.add_argument("--threads", type=int, nargs="+", default=[1])
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--chart", type=Path, help="an SVG file for the gains at the first thread count")
     options = parser.parse_intermixed_args()
-    engines = "ort-detops | Paddle Inference | OpenVINO | paddle2onnx | Our standard export"
-    print(f"| Model | Input | Threads | {engines} | Detection ops | Conv and MatMul |")
-    print("|---|---|" + "--:|" * 8)
+    columns = "`--target cpu`", *PEERS, "Times as fast", "Conv and MatMul", "`--target standard`"
+    print(f"| Model | Input | Threads | {' | '.join(columns)} |")
+    print("|---|---|" + "--:|" * (1 + len(columns)))
+    gains = {}
     for name in options.names:
         with tempfile.TemporaryDirectory() as scratch:
-            print_rows(options.zoo / name, Path(scratch), options)
+            gains[MODELS[name]] = print_rows(options.zoo / name, Path(scratch), options)[0]
+    if options.chart:
+        title = f"Times as fast as the fastest peer, on {counted(options.threads[0], 'thread')}"
+        options.chart.write_text(bar_chart(title, gains), encoding="utf-8")
 
 
 if __name__ == "__main__":
