@@ -51,9 +51,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     options = parser.parse_args()
-    print(
-        "| Channels in, out | Map | Threads | ONNX Runtime | Ours | Times as fast | With layout changes | Error |"
-    )
+    gains = "Times as fast | With layout changes"
+    print(f"| Channels in, out | Map | Threads | ONNX Runtime | Ours | {gains} | Error |")
     print("|---|---|" + "--:|" * 6)
     with tempfile.TemporaryDirectory() as scratch:
         for layer in LAYERS:

@@ -9,6 +9,7 @@ from ort_detops.domain import DOMAIN, DOMAIN_VERSION, OPS
 from ort_detops.errors import DetopsError
 
 _IR_WITH_FUNCTIONS = 8
+_OF_THE_CPU_TARGET = ("ChannelsLastConv", "ChannelsLastPool")
 _ADVICE_START = "{op} needs the ort-detops library."  # Stored advice is known by this, so it never changes.
 _ADVICE = _ADVICE_START + (
     " Install or upgrade ort-detops, then open the model with "
@@ -88,7 +89,7 @@ def check_ops_are_known(model: onnx.ModelProto) -> None:
 
 def check_runs_on_cuda(model: onnx.ModelProto) -> None:
     """Raise DetopsError if the model was made for the target `cpu`."""
-    if any(node.op_type == "ChannelsLastConv" for node in _our_nodes(model)):
+    if any(node.op_type in _OF_THE_CPU_TARGET for node in _our_nodes(model)):
         raise DetopsError(
             "the model was made with --target cpu, and runs only on the CPU; for CUDA, leave that out"
         )

@@ -212,6 +212,38 @@ def channels_last_conv(
     return out
 
 
+def channels_last_pool(
+    g: Graph,
+    x: Operand,
+    *,
+    mode: Literal["max", "mean"],
+    kernel: Sequence[int] = (1, 1),
+    strides: Sequence[int] = (1, 1),
+    pads: Sequence[int] = (0, 0, 0, 0),
+    whole_map: bool = False,
+) -> Value:
+    """Pool maps that have their channels last. Runs on the CPU only.
+
+    Args:
+        x: [N, H, W, C], float32 or float16. Feature maps.
+        mode: What is taken of a window.
+        kernel: Height, width.
+        strides: Height, width.
+        pads: Top, left, bottom, right.
+        whole_map: Pool each map as one window.
+
+    Returns:
+        out: [N, OH, OW, C], as `x`. The result.
+    """
+    out: Value = add_node(
+        g,
+        "ChannelsLastPool",
+        {"x": x},
+        {"mode": mode, "kernel": kernel, "strides": strides, "pads": pads, "whole_map": whole_map},
+    )[0]
+    return out
+
+
 class CheckImageResult(NamedTuple):
     checked: Value
     orientation: Value

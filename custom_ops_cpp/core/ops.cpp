@@ -249,6 +249,57 @@ ChannelsLastConv::Inputs::Inputs(const Attrs& attrs, std::vector<Tensor> node_in
   RequireShape(residual, "[N, OH, OW, O]", {N, OH, OW, O});
 }
 
+const OpSpec& ChannelsLastPool::Spec() {
+  static const OpSpec spec{"ChannelsLastPool",
+                           {{"x", Arity::kOne, {DType::kFloat32, DType::kFloat16}, {4}, "[N, H, W, C]"}},
+                           {{"out", Arity::kOne, {}, {4}, "[N, OH, OW, C]"}},
+                           0};
+  return spec;
+}
+
+ChannelsLastPool::Attrs::Attrs(const AttrSource& source)
+    : mode(AttrReader(source, "mode").Choice<Mode>({"max", "mean"})),
+      kernel(AttrReader(source, "kernel")
+                 .Min(1)
+                 .Max(65536)
+                 .Length(2)
+                 .Get<std::vector<int32_t>>(std::vector<int32_t>{1, 1})),
+      strides(AttrReader(source, "strides")
+                  .Min(1)
+                  .Max(65536)
+                  .Length(2)
+                  .Get<std::vector<int32_t>>(std::vector<int32_t>{1, 1})),
+      pads(AttrReader(source, "pads")
+               .Min(0)
+               .Max(65536)
+               .Length(4)
+               .Get<std::vector<int32_t>>(std::vector<int32_t>{0, 0, 0, 0})),
+      whole_map(AttrReader(source, "whole_map").Get<bool>(false)) {}
+
+ChannelsLastPool::Inputs::Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs) {
+  InputReader reader(Spec(), std::move(node_inputs));
+  x = reader.Next();
+  Size N, H, W, C;
+  Bind(x, {&N, &H, &W, &C});
+  RequireImageLimit(N);
+  if (!((H > 0) && (W > 0)))
+    BreakRule("x must have at least one row and one column", {Fact("H", H), Fact("W", W)});
+  if (!(!double(attrs.whole_map) || ((double(attrs.kernel[0]) == 1) && (double(attrs.kernel[1]) == 1))))
+    BreakRule("whole_map can't go with a kernel",
+              {Fact("whole_map", attrs.whole_map), Fact("kernel", attrs.kernel)});
+  if (!((double(attrs.pads[0]) < double(attrs.kernel[0])) &&
+        (double(attrs.pads[2]) < double(attrs.kernel[0])) &&
+        (double(attrs.pads[1]) < double(attrs.kernel[1])) &&
+        (double(attrs.pads[3]) < double(attrs.kernel[1]))))
+    BreakRule("pads must be smaller than the kernel",
+              {Fact("pads", attrs.pads), Fact("kernel", attrs.kernel)});
+  if (!((((H + double(attrs.pads[0])) + double(attrs.pads[2])) >= double(attrs.kernel[0])) &&
+        (((W + double(attrs.pads[1])) + double(attrs.pads[3])) >= double(attrs.kernel[1]))))
+    BreakRule("x with its pads must be at least as large as the kernel",
+              {Fact("H", H), Fact("pads", attrs.pads), Fact("kernel", attrs.kernel), Fact("W", W)});
+  RequireShape(x, "[N, H, W, C]", {N, H, W, C});
+}
+
 const OpSpec& CheckImage::Spec() {
   static const OpSpec spec{"CheckImage",
                            {{"encoded", Arity::kOne, {DType::kUint8}, {1}, "[L]"}},

@@ -112,6 +112,24 @@ struct ChannelsLastConv {
   enum Output { kOut };
 };
 
+struct ChannelsLastPool {
+  static const OpSpec& Spec();
+  enum class Mode { kMax, kMean };
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    Mode mode;
+    std::vector<int32_t> kernel;
+    std::vector<int32_t> strides;
+    std::vector<int32_t> pads;
+    bool whole_map;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor x;
+  };
+  enum Output { kOut };
+};
+
 struct CheckImage {
   static const OpSpec& Spec();
   struct Attrs {
@@ -584,6 +602,7 @@ struct SsdTargetAssign {
   X(IouSimilarity) \
   X(YoloBox) \
   X(ChannelsLastConv) \
+  X(ChannelsLastPool) \
   X(CheckImage) \
   X(PrepareImage) \
   X(Interpolate) \

@@ -13,12 +13,11 @@ struct Convolution {
 };
 
 // The forms of weights in a WeightCache.
-enum WeightForm { kDirectForm, kDepthwiseForm, kSmallTileForm, kLargeTileForm };
+enum WeightForm { kDirectForm, kDepthwiseForm, kFirstWinogradForm };
 
 void ConvolveDirectly(const Convolution& conv, Context& context);
 void ConvolveDepthwise(const Convolution& conv, Context& context);
-// For a 3 x 3 kernel of stride 1. `side` is that of a tile of outputs, 2 or 4.
-void ConvolveByWinograd(const Convolution& conv, int side, Context& context);
+void ConvolveByWinograd(const Convolution& conv, Tiling tiling, Context& context);
 
 // Cuts the filters into panels, each the columns of one Product.
 class Panels {

@@ -13,7 +13,7 @@ constexpr int64_t kBandWork = 1 << 20;  // Multiplications that are worth a task
 
 // Writes [panel][tap][channel][filter].
 Buffer<float> Pack(const Tensor& weight, const Panels& panels, int64_t depth, Context& context) {
-  Buffer<float> packed(panels.count() * depth * panels.width());
+  Buffer<float> packed = AllocateWeights(panels.count() * depth * panels.width());
   context.ParallelFor(panels.count(), [&](int64_t panel) {
     PackPanel(weight, panels.First(panel), panels.Filters(panel), panels.width(),
               &packed[panel * depth * panels.width()]);

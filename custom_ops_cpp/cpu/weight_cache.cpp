@@ -3,6 +3,10 @@
 #include <string_view>
 #include <tuple>
 
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
 namespace detops::cpu {
 namespace {
 
@@ -38,6 +42,19 @@ class SharedWeights {
 };
 
 }  // namespace
+
+Buffer<float> AllocateWeights(size_t count) {
+  Buffer<float> weights(count);
+#ifdef __linux__
+  // Streaming through small pages keeps missing their translations. This is advice, so it may be refused.
+  constexpr uintptr_t kHugePage = 2 << 20;
+  const uintptr_t begin =
+      (reinterpret_cast<uintptr_t>(weights.data()) + kHugePage - 1) / kHugePage * kHugePage;
+  const uintptr_t end = reinterpret_cast<uintptr_t>(weights.data() + count) / kHugePage * kHugePage;
+  if (begin < end) madvise(reinterpret_cast<void*>(begin), end - begin, MADV_HUGEPAGE);
+#endif
+  return weights;
+}
 
 WeightCache::WeightCache(const OpSpec& spec, const AttrSource& node) {
   for (size_t i = 0; i < spec.inputs.size(); ++i) {

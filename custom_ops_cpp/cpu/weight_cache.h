@@ -13,6 +13,9 @@ namespace detops::cpu {
 
 using PackedWeights = std::shared_ptr<const Buffer<float>>;
 
+// Memory for weights that are read from end to end in every run.
+Buffer<float> AllocateWeights(size_t count);
+
 class WeightCache {
  public:
   WeightCache() = default;  // Keeps nothing.

@@ -10,44 +10,54 @@ namespace {
 
 class Winograd {
  public:
-  Winograd(const Convolution& conv, int side, Context& context)
+  Winograd(const Convolution& conv, Tiling tiling, Context& context)
       : conv_(conv),
         shape_(conv.shape),
         context_(context),
         panels_(shape_.filters),
-        side_(side),
-        points_((side + 2) * (side + 2)),
-        tiles_down_(CeilDiv(shape_.out_height, side)),
-        tiles_across_(CeilDiv(shape_.out_width, side)),
+        tiling_(tiling),
+        sides_(SidesOf(tiling)),
+        points_(sides_.points * sides_.points),
+        tiles_down_(CeilDiv(shape_.out_height, sides_.outputs)),
+        tiles_across_(CeilDiv(shape_.out_width, sides_.outputs)),
+        tiles_(shape_.images * tiles_down_ * tiles_across_),
         tile_stride_(RoundUp(shape_.channels, kBlock)),
         matrix_size_(shape_.channels * panels_.width()),
+        panel_size_(sides_.filter_points * sides_.filter_points * matrix_size_),
         zeros_(shape_.channels) {}
 
   void Run() const {
-    const PackedWeights weights = context_.weights().Get(
-        conv_.weight, side_ == 4 ? kLargeTileForm : kSmallTileForm, [&] { return Pack(); });
-    const int64_t tiles = shape_.images * tiles_down_ * tiles_across_;
-    ForEachBand(tiles, BandTiles(), panels_, context_, [&](int64_t first, int64_t count) {
-      const Buffer<float> inputs(points_ * PointStride(count, tile_stride_));
+    const int form = kFirstWinogradForm + static_cast<int>(tiling_);
+    const PackedWeights weights = context_.weights().Get(conv_.weight, form, [&] { return Pack(); });
+    // Weights that are far larger than the second-level cache need more tiles to hide their fetching.
+    const int64_t band_tiles = HasFewWeights() ? 24 : 48;
+    ForEachBand(tiles_, band_tiles, panels_, context_, [&](int64_t first, int64_t count) {
+      const int64_t point_stride = PointStride(count, tile_stride_);
+      const Buffer<float> inputs(points_ * point_stride);
       context_.ParallelRanges(count, points_ * tile_stride_, [&](int64_t begin, int64_t end) {
-        for (int64_t i = begin; i < end; ++i) {
-          TransformTile(first + i, &inputs[i * tile_stride_], PointStride(count, tile_stride_));
-        }
+        for (int64_t i = begin; i < end; ++i)
+          TransformTile(first + i, &inputs[i * tile_stride_], point_stride);
       });
       context_.ParallelFor(panels_.count(), [&](int64_t panel) {
-        ConvolvePanel(inputs.data(), weights->data() + panel * points_ * matrix_size_, panel, first, count);
+        ConvolvePanel(inputs.data(), weights->data() + panel * panel_size_, panel, first, count);
       });
     });
   }
 
  private:
   struct Place {
-    int64_t image, row, column;  // Of a tile's first output.
+    int64_t image, row, column;
   };
 
-  Place PlaceOf(int64_t tile) const {
+  Place FirstOutput(int64_t tile) const {
     const int64_t line = tile / tiles_across_;
-    return {line / tiles_down_, line % tiles_down_ * side_, tile % tiles_across_ * side_};
+    return {line / tiles_down_, line % tiles_down_ * sides_.outputs, tile % tiles_across_ * sides_.outputs};
+  }
+
+  // It may lie in the padding.
+  Place FirstInput(int64_t tile) const {
+    const Place out = FirstOutput(tile);
+    return {out.image, out.row * shape_.stride_y - shape_.top, out.column * shape_.stride_x - shape_.left};
   }
 
   // An odd number of cache lines, so that a tile's points don't compete for one set of the cache.
@@ -55,41 +65,76 @@ class Winograd {
     return (CeilDiv(tiles * stride, kBlock) | 1) * kBlock;
   }
 
-  // Weights that leave the second-level cache need more tiles to hide their fetching.
-  int64_t BandTiles() const {
-    constexpr int64_t kCachedFloats = 1 << 17;
-    return panels_.count() * points_ * matrix_size_ <= kCachedFloats ? 12 : 48;
+  bool HasFewWeights() const {
+    constexpr int64_t kFewWeights = 5 << 16;
+    return panels_.count() * panel_size_ <= kFewWeights;
+  }
+
+  // Where a point's weights lie in their panel. The last point of a filter's line serves the rest of a
+  // tile's.
+  int64_t MatrixOffset(int point) const {
+    const int last = sides_.filter_points - 1;
+    return (Min(point / sides_.points, last) * sides_.filter_points + Min(point % sides_.points, last)) *
+           matrix_size_;
   }
 
   // Writes [panel][point][channel][filter].
   Buffer<float> Pack() const {
-    Buffer<float> packed(panels_.count() * points_ * matrix_size_);
+    Buffer<float> packed = AllocateWeights(panels_.count() * panel_size_);
     context_.ParallelFor(panels_.count(), [&](int64_t panel) {
       const Buffer<float> taps(9 * matrix_size_);
       PackPanel(conv_.weight, panels_.First(panel), panels_.Filters(panel), panels_.width(), taps.data());
-      simd_.FilterToPoints(side_, taps.data(), matrix_size_, &packed[panel * points_ * matrix_size_]);
+      simd_.FilterToPoints(tiling_, taps.data(), matrix_size_, &packed[panel * panel_size_]);
     });
     return packed;
   }
 
   void TransformTile(int64_t tile, float* points, int64_t point_stride) const {
-    const Place place = PlaceOf(tile);
-    const float* pixels[6 * 6];
+    const Place first = FirstInput(tile);
+    const float* image = conv_.x + first.image * shape_.height * shape_.width * shape_.channels;
+    const float* pixels[kMostPoints];
     const float** pixel = pixels;
-    const int64_t top = place.row - shape_.top, left = place.column - shape_.left;
-    for (int64_t y = top; y < top + side_ + 2; ++y) {
-      for (int64_t x = left; x < left + side_ + 2; ++x) {
+    for (int64_t y = first.row; y < first.row + sides_.points; ++y) {
+      for (int64_t x = first.column; x < first.column + sides_.points; ++x) {
         const bool is_inside = y >= 0 && y < shape_.height && x >= 0 && x < shape_.width;
-        *pixel++ = is_inside
-                       ? conv_.x + ((place.image * shape_.height + y) * shape_.width + x) * shape_.channels
-                       : zeros_.data();
+        *pixel++ = is_inside ? image + (y * shape_.width + x) * shape_.channels : zeros_.data();
       }
     }
-    simd_.TileToPoints(side_, pixels, shape_.channels, points, point_stride);
+    simd_.TileToPoints(tiling_, pixels, shape_.channels, points, point_stride);
+  }
+
+  // The memory that some tiles read and write, as far as there are such tiles.
+  std::vector<Span> SpansOf(int64_t first, int64_t count) const {
+    std::vector<Span> spans;
+    const auto add = [&](const float* map, int64_t height, int64_t width, int64_t depth, Place corner,
+                         int64_t rows, int64_t columns) {
+      const int64_t left = Max<int64_t>(corner.column, 0), right = Min(corner.column + columns, width);
+      if (!map || left >= right) return;
+      for (int64_t y = Max<int64_t>(corner.row, 0); y < Min(corner.row + rows, height); ++y) {
+        const float* start = map + ((corner.image * height + y) * width + left) * depth;
+        spans.push_back({start, static_cast<size_t>((right - left) * depth)});
+      }
+    };
+    const float* const outputs[] = {conv_.epilogue.residual, conv_.epilogue.out};
+    for (int64_t tile = first, end = Min(first + count, tiles_), run; tile < end; tile += run) {
+      run = Min(end - tile, tiles_across_ - tile % tiles_across_);
+      const int64_t columns = (run - 1) * sides_.outputs * shape_.stride_x + sides_.points;
+      add(conv_.x, shape_.height, shape_.width, shape_.channels, FirstInput(tile), sides_.points, columns);
+      for (const float* map : outputs) {
+        add(map, shape_.out_height, shape_.out_width, shape_.filters, FirstOutput(tile), sides_.outputs,
+            run * sides_.outputs);
+      }
+    }
+    return spans;
   }
 
   void ConvolvePanel(const float* inputs, const float* weights, int64_t panel, int64_t first,
                      int64_t count) const {
+    // With few weights it is the maps that take long to fetch. Each panel fetches a share of the next band's.
+    const int64_t share = HasFewWeights() ? CeilDiv(count, panels_.count()) : 0;
+    std::vector<Span> spans = SpansOf(first + count + panel * share, share);
+    FetchQueue queue = QueueOf(spans, points_ * CeilDiv(count, kProductRows));
+
     const int64_t point_stride = PointStride(count, panels_.width());
     const Buffer<float> sums(points_ * point_stride);
     Product product{};
@@ -98,21 +143,30 @@ class Winograd {
     product.rows = count;
     product.depth = shape_.channels;
     product.columns = panels_.Filters(panel);
+    product.queue = &queue;
     for (int point = 0; point < points_; ++point) {
       product.left = inputs + point * PointStride(count, tile_stride_);
-      product.right = weights + point * matrix_size_;
-      product.next_right = product.right + matrix_size_;
+      product.right = weights + MatrixOffset(point);
+      product.next_right = weights + (point + 1 < points_ ? MatrixOffset(point + 1) : panel_size_);
       product.sums = &sums[point * point_stride];
       simd_.Multiply(product);
     }
     for (int64_t i = 0; i < count; ++i) {
-      const Place place = PlaceOf(first + i);
+      const Place place = FirstOutput(first + i);
       const int64_t pixel = (place.image * shape_.out_height + place.row) * shape_.out_width + place.column;
-      simd_.PointsToTile(side_, &sums[i * panels_.width()], point_stride, product.columns,
-                         Min<int64_t>(side_, shape_.out_height - place.row),
-                         Min<int64_t>(side_, shape_.out_width - place.column), shape_.out_width,
+      simd_.PointsToTile(tiling_, &sums[i * panels_.width()], point_stride, product.columns,
+                         Min<int64_t>(sides_.outputs, shape_.out_height - place.row),
+                         Min<int64_t>(sides_.outputs, shape_.out_width - place.column), shape_.out_width,
                          conv_.epilogue.At(pixel, panels_.First(panel)));
     }
+  }
+
+  // Spreads the spans over as many passes.
+  static FetchQueue QueueOf(std::vector<Span>& spans, int64_t passes) {
+    int64_t floats = 0;
+    for (const Span& span : spans) floats += span.count;
+    const size_t step = RoundUp(CeilDiv(floats, passes), kBlock);
+    return {spans.data(), spans.data() + spans.size(), step};
   }
 
   const SimdKernels& simd_ = Simd();
@@ -120,17 +174,19 @@ class Winograd {
   const ConvShape& shape_;
   Context& context_;
   const Panels panels_;
-  const int side_, points_;
-  const int64_t tiles_down_, tiles_across_;
-  const int64_t tile_stride_;       // Between tiles, within a point of the inputs.
-  const int64_t matrix_size_;       // The weights of one point and panel.
-  const std::vector<float> zeros_;  // A pixel of padding.
+  const Tiling tiling_;
+  const TileSides sides_;
+  const int points_;
+  const int64_t tiles_down_, tiles_across_, tiles_;
+  const int64_t tile_stride_;               // Between tiles, within a point of the inputs.
+  const int64_t matrix_size_, panel_size_;  // The weights of one panel: for one point, and for all.
+  const std::vector<float> zeros_;          // A pixel of padding.
 };
 
 }  // namespace
 
-void ConvolveByWinograd(const Convolution& conv, int side, Context& context) {
-  Winograd(conv, side, context).Run();
+void ConvolveByWinograd(const Convolution& conv, Tiling tiling, Context& context) {
+  Winograd(conv, tiling, context).Run();
 }
 
 }  // namespace detops::cpu

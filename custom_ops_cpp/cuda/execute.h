@@ -10,12 +10,16 @@ namespace detops::cuda {
 DETOPS_FOR_EACH_OP(DETOPS_DECLARE)
 #undef DETOPS_DECLARE
 
-// Calls `visit(Op{})` for each op with a kernel. CheckImage has none, since it serves a decoder on the CPU.
-// Nor has ChannelsLastConv, which is there to be fast on the CPU.
+// CheckImage serves a decoder on the CPU, and the other two are there to be fast on it.
+template <class Op>
+constexpr bool kIsCpuOnly = std::is_same_v<Op, CheckImage> || std::is_same_v<Op, ChannelsLastConv> ||
+                            std::is_same_v<Op, ChannelsLastPool>;
+
+// Calls `visit(Op{})` for each op with a kernel.
 template <class Visit>
 void ForEachOp(const Visit& visit) {
 #define DETOPS_VISIT(Op) \
-  if constexpr (!std::is_same_v<Op, CheckImage> && !std::is_same_v<Op, ChannelsLastConv>) visit(Op{});
+  if constexpr (!kIsCpuOnly<Op>) visit(Op{});
   DETOPS_FOR_EACH_OP(DETOPS_VISIT)
 #undef DETOPS_VISIT
 }

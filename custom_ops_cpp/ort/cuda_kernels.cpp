@@ -65,6 +65,7 @@ std::vector<KernelDefinition> CudaKernels() {
     kernels.push_back({&Op::Spec(), "CUDAExecutionProvider", CudaKernel<Op>::Create, cuda::ReadsOnHost<Op>});
   });
   kernels.push_back({&ChannelsLastConv::Spec(), "CUDAExecutionProvider", RefuseCpuTarget});
+  kernels.push_back({&ChannelsLastPool::Spec(), "CUDAExecutionProvider", RefuseCpuTarget});
   return kernels;
 }
 

@@ -2,7 +2,7 @@
 
 from ort_detops.domain import (  # noqa: F401
     boxes,
-    convolution,
+    channels_last,
     images,
     maps,
     pooling,

@@ -34,7 +34,7 @@ def assert_right(session, x, *weights):
 
 @pytest.mark.parametrize(
     ("channels", "count", "side", "stride"),
-    [(256, 200, 3, 1), (1100, 70, 1, 1), (130, 130, 3, 2), (3, 64, 7, 2), (8, 600, 1, 2)],
+    [(256, 200, 3, 1), (1100, 70, 1, 1), (130, 130, 3, 2), (130, 130, 3, 3), (3, 64, 7, 2), (8, 600, 1, 2)],
 )
 def test_layers_of_real_sizes(channels, count, side, stride):
     d = Draw(NAME, channels)

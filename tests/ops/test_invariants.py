@@ -12,6 +12,7 @@ BATCHED = [
     "bipartite_match",
     "box_clip",
     "channels_last_conv",
+    "channels_last_pool",
     "collect_fpn_proposals",
     "decode_nms",
     "deformable_conv",

@@ -168,6 +168,16 @@ def channels_last_conv(d):
 
 
 @_draws
+def channels_last_pool(d):
+    kernel = d.pick([2, 2], [3, 3], [1, 4], [13, 5])
+    pads = [d.pick(0, side // 2, side - 1) for side in kernel * 2]
+    size = np.maximum(d.grid(max(d.size, 1)), np.maximum(np.subtract(kernel, np.add(pads[:2], pads[2:])), 1))
+    window = dict(kernel=kernel, strides=[d.pick(1, 2, 5), d.pick(1, 2)], pads=pads)
+    x = d.spoil(d.normal(d.images, *size, d.pick(1, 3, 16, 35, 150 if d.size <= 100 else 70)))
+    return dict(x=x, mode=d.pick("max", "mean"), **d.pick(window, window, {"whole_map": True}))
+
+
+@_draws
 def deformable_conv(d):
     groups, offset_groups, kernel = (
         d.pick(1, 1, 2, 3),
@@ -517,4 +527,4 @@ def ssd_target_assign(d):
     )
 
 
-OPS_ON_CUDA = [name for name in CASES if name != "channels_last_conv"]
+OPS_ON_CUDA = [name for name in CASES if not name.startswith("channels_last_")]

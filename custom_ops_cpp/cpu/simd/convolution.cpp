@@ -12,6 +12,26 @@ DETOPS_INLINE void Copy(const float* from, int64_t count, float* to) {
   for (int64_t i = 0; i < count; i += kLanes) Store(LoadUpTo(from + i, count - i), to + i);
 }
 
+// Copies one row of taps for `count` output pixels from `column` on. A null `row` is padding.
+DETOPS_INLINE void GatherRow(const ConvShape shape, const float* row, int64_t column, int64_t count,
+                             float* to, size_t patch_stride) {
+  const int64_t channels = shape.channels, length = shape.kernel_width * channels;
+  for (int64_t i = 0, left = column * shape.stride_x - shape.left; i < count;
+       ++i, left += shape.stride_x, to += patch_stride) {
+    // The taps from `begin` to `end` are on the map.
+    const int64_t begin = Max<int64_t>(-left, 0), end = Min(shape.kernel_width, shape.width - left);
+    if (row && end - begin == shape.kernel_width) {
+      Copy(row + left * channels, length, to);
+    } else if (row && begin < end) {
+      Clear(to, begin * channels);
+      Copy(row + (left + begin) * channels, (end - begin) * channels, to + begin * channels);
+      Clear(to + end * channels, length - end * channels);
+    } else {
+      Clear(to, length);
+    }
+  }
+}
+
 constexpr int kRun = 8;  // Outputs of a depthwise row that are summed together, and so share their loads.
 constexpr int kChannelsAtOnce = 128;
 
@@ -63,8 +83,8 @@ void DepthwiseRowOf(const ConvShape& shape, const float* image, int64_t row, con
         SumRun<kSide, kStride, kSpan>(pixels, channel, end - channel, weights, tap_stride,
                                       sums + (channel - first));
       }
-      Finish(sums, kChannelsAtOnce, Min<int64_t>(kRun, shape.out_width - column), end - first,
-             epilogue.At(column, first));
+      Finish(sums, kChannelsAtOnce, column, Min<int64_t>(kRun, shape.out_width - column), end - first,
+             epilogue.At(0, first));
     }
   }
 }
@@ -85,29 +105,18 @@ void SampleCorners(const float* map, const Corners* corners, float* out) {
 
 void GatherPatches(const ConvShape& shape, const float* x, int64_t first, int64_t count, float* patches,
                    size_t patch_stride) {
-  const int64_t channels = shape.channels, length = shape.kernel_width * channels;
-  int64_t column = first % shape.out_width, row = first / shape.out_width % shape.out_height;
-  const float* image = x + first / shape.out_width / shape.out_height * shape.height * shape.width * channels;
-  for (int64_t i = 0; i < count; ++i) {
-    // The taps of one row of the kernel are neighbours in memory. Those from `begin` to `end` are on the map.
-    const int64_t left = column * shape.stride_x - shape.left, top = row * shape.stride_y - shape.top;
-    const int64_t begin = Max<int64_t>(-left, 0), end = Min(shape.kernel_width, shape.width - left);
-    float* to = patches + i * patch_stride;
-    for (int64_t y = top; y < top + shape.kernel_height; ++y, to += length) {
-      if (y < 0 || y >= shape.height || begin >= end) {
-        Clear(to, length);
-        continue;
-      }
-      Clear(to, begin * channels);
-      Copy(image + (y * shape.width + left + begin) * channels, (end - begin) * channels,
-           to + begin * channels);
-      Clear(to + end * channels, length - end * channels);
+  // The taps of one row of the kernel are neighbours in memory, so each row is copied for a run of pixels.
+  for (int64_t pixel = first, run; pixel < first + count; pixel += run) {
+    const int64_t line = pixel / shape.out_width, column = pixel % shape.out_width;
+    run = Min(first + count - pixel, shape.out_width - column);
+    const int64_t image = line / shape.out_height, top = line % shape.out_height * shape.stride_y - shape.top;
+    for (int64_t i = 0; i < shape.kernel_height; ++i) {
+      const bool is_inside = top + i >= 0 && top + i < shape.height;
+      const float* row =
+          is_inside ? x + (image * shape.height + top + i) * shape.width * shape.channels : nullptr;
+      float* to = patches + (pixel - first) * patch_stride + i * shape.kernel_width * shape.channels;
+      GatherRow(shape, row, column, run, to, patch_stride);
     }
-    if (++column < shape.out_width) continue;
-    column = 0;
-    if (++row < shape.out_height) continue;
-    row = 0;
-    image += shape.height * shape.width * channels;
   }
 }
 

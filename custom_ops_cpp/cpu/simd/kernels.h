@@ -163,12 +163,23 @@ struct Epilogue {
     return moved;
   }
 };
-// Writes `filters` outputs of each of `pixels` pixels. The rows of `sums` are padded to whole vectors.
-using FinishFn = void(const float* sums, size_t sums_stride, size_t pixels, size_t filters,
+// Writes `filters` outputs of `pixels` pixels, from pixel `first` on. The rows of `sums` are padded to whole
+// vectors.
+using FinishFn = void(const float* sums, size_t sums_stride, size_t first, size_t pixels, size_t filters,
                       const Epilogue& epilogue);
 
 // Rows of a product whose sums are in registers together.
 constexpr int kProductRows = 6;
+
+struct Span {
+  const float* first;
+  size_t count;
+};
+// Memory that will be needed soon. A product fetches a little of it before each few rows, while it computes.
+struct FetchQueue {
+  Span *next, *end;
+  size_t step;  // Floats for each kProductRows rows.
+};
 
 // sums[rows][columns] = left[rows][depth] * right[depth][columns]
 struct Product {
@@ -180,19 +191,39 @@ struct Product {
   bool accumulates;          // Add to what `sums` holds.
   const float* next_right;   // As much memory as `right` has is prefetched from here.
   const Epilogue* epilogue;  // Null leaves the result in `sums`.
+  FetchQueue* queue;         // May be null.
 };
 using MultiplyFn = void(const Product& product);
 
-// --- winograd.cpp. A tile has `side` by `side` outputs, 2 or 4, and (side + 2) squared inputs and points.
+// --- winograd.cpp
+
+enum class Tiling { kSmall, kLarge, kStrided };  // The last is for a stride of 2.
+
+// A tile has as many inputs as points.
+struct TileSides {
+  int outputs, points, filter_points;
+};
+DETOPS_INLINE constexpr TileSides SidesOf(Tiling tiling) {
+  if (tiling == Tiling::kSmall) return {2, 4, 4};
+  return tiling == Tiling::kLarge ? TileSides{4, 6, 6} : TileSides{4, 9, 6};
+}
+constexpr int kMostPoints = 9 * 9;
 
 // From taps[9][count] to points[][count]. `count` is whole vectors.
-using FilterToPointsFn = void(int side, const float* taps, size_t count, float* points);
+using FilterToPointsFn = void(Tiling tiling, const float* taps, size_t count, float* points);
 // Pads each point's channels to whole vectors.
-using TileToPointsFn = void(int side, const float* const* pixels, size_t channels, float* points,
+using TileToPointsFn = void(Tiling tiling, const float* const* pixels, size_t channels, float* points,
                             size_t point_stride);
 // Writes the first `rows` by `columns` outputs of a tile, in a map that is `map_width` wide.
-using PointsToTileFn = void(int side, const float* points, size_t point_stride, size_t filters, size_t rows,
-                            size_t columns, size_t map_width, const Epilogue& epilogue);
+using PointsToTileFn = void(Tiling tiling, const float* points, size_t point_stride, size_t filters,
+                            size_t rows, size_t columns, size_t map_width, const Epilogue& epilogue);
+
+// --- windows.cpp
+
+// Each writes one pixel, from `rows` by `columns` pixels of a map that has its channels last.
+using MaxOfWindowFn = void(const float* corner, size_t rows, size_t columns, size_t map_width,
+                           size_t channels, float* out);
+using MeanOfWindowFn = MaxOfWindowFn;
 
 // --- convolution.cpp
 
@@ -227,7 +258,7 @@ using DepthwiseRowFn = void(const ConvShape& shape, const float* image, int64_t 
   X(PoolBox) X(LocateMaxima) X(BlendRows) X(BlendPixels) X(BlendWindows) \
   X(BlendByteRows) X(BlendQuads) X(NormalizeChannel) \
   X(Finish) X(Multiply) X(FilterToPoints) X(TileToPoints) X(PointsToTile) \
-  X(SampleCorners) X(GatherPatches) X(DepthwiseRow)
+  X(MaxOfWindow) X(MeanOfWindow) X(SampleCorners) X(GatherPatches) X(DepthwiseRow)
 // clang-format on
 
 struct SimdKernels {

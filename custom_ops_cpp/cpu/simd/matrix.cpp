@@ -19,29 +19,34 @@ DETOPS_INLINE Floats Activate(Floats y, float alpha) {
   return y;
 }
 
-// One vector of filters, of which `count` are real. The epilogue is a copy, which stores can't change.
+// One vector of filters from `filter` on, of which `count` are real.
 template <Activation kActivation>
-DETOPS_INLINE void FinishVector(const float* sums, size_t sums_stride, size_t pixels, size_t count,
-                                const Epilogue epilogue) {
-  const Floats bias = epilogue.bias ? LoadUpTo(epilogue.bias, count) : Floats{};
-  for (size_t pixel = 0; pixel < pixels; ++pixel) {
-    const size_t at = pixel * epilogue.pixel_stride;
-    Floats y = Load(sums + pixel * sums_stride) + bias;
-    if (epilogue.residual && !epilogue.residual_last) y += LoadUpTo(epilogue.residual + at, count);
-    y = Activate<kActivation>(y, epilogue.alpha);
-    if (epilogue.residual && epilogue.residual_last) y += LoadUpTo(epilogue.residual + at, count);
-    StoreUpTo(y, epilogue.out + at, count);
+DETOPS_INLINE void FinishVector(const float* sums, size_t sums_stride, size_t first, size_t pixels,
+                                size_t filter, size_t count, const Epilogue& epilogue) {
+  // Read once, since the compiler must assume that a store changes them.
+  const Floats bias = epilogue.bias ? LoadUpTo(epilogue.bias + filter, count) : Floats{};
+  const float* added_first = epilogue.residual_last ? nullptr : epilogue.residual;
+  const float* added_last = epilogue.residual_last ? epilogue.residual : nullptr;
+  const size_t stride = epilogue.pixel_stride;
+  const float alpha = epilogue.alpha;
+  float* out = epilogue.out;
+  for (size_t pixel = 0, at = first * stride + filter; pixel < pixels; ++pixel, at += stride) {
+    Floats y = Load(sums + pixel * sums_stride + filter) + bias;
+    if (added_first) y += LoadUpTo(added_first + at, count);
+    y = Activate<kActivation>(y, alpha);
+    if (added_last) y += LoadUpTo(added_last + at, count);
+    StoreUpTo(y, out + at, count);
   }
 }
 
 template <Activation kActivation>
-void FinishWith(const float* sums, size_t sums_stride, size_t pixels, size_t filters,
-                const Epilogue epilogue) {
+void FinishWith(const float* sums, size_t sums_stride, size_t first, size_t pixels, size_t filters,
+                const Epilogue& epilogue) {
   size_t f = 0;
   for (; f + kLanes <= filters; f += kLanes) {
-    FinishVector<kActivation>(sums + f, sums_stride, pixels, kLanes, epilogue.At(0, f));
+    FinishVector<kActivation>(sums, sums_stride, first, pixels, f, kLanes, epilogue);
   }
-  if (f < filters) FinishVector<kActivation>(sums + f, sums_stride, pixels, filters - f, epilogue.At(0, f));
+  if (f < filters) FinishVector<kActivation>(sums, sums_stride, first, pixels, f, filters - f, epilogue);
 }
 
 // Memory to fetch while rows are multiplied. It may lie past the end of any array.
@@ -49,6 +54,18 @@ struct Lookahead {
   uintptr_t address;
   size_t step;  // Bytes for each step of depth.
 };
+
+DETOPS_INLINE void FetchSome(FetchQueue& queue) {
+  for (size_t wanted = queue.step; wanted > 0 && queue.next != queue.end;) {
+    Span& span = *queue.next;
+    const size_t count = Min(wanted, span.count);
+    PrefetchToRead(span.first, count);
+    span.first += count;
+    span.count -= count;
+    wanted -= count;
+    if (span.count == 0) ++queue.next;
+  }
+}
 
 template <int kRows, int kVectors>
 DETOPS_INLINE void MultiplyRows(const Product& product, size_t row, Lookahead& lookahead) {
@@ -69,9 +86,13 @@ DETOPS_INLINE void MultiplyRows(const Product& product, size_t row, Lookahead& l
   }
   const size_t left_stride = product.left_stride, right_stride = product.right_stride, step = lookahead.step;
   const float *left = product.left + row * left_stride, *right = product.right;
+  const uintptr_t next_left = reinterpret_cast<uintptr_t>(left) + kRows * left_stride * sizeof(float);
   uintptr_t ahead = lookahead.address;
   for (size_t k = 0, depth = product.depth; k < depth; ++k, ahead += step) {
     __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
+    // The next rows take turns, so that each of their cache lines is asked for.
+    __builtin_prefetch(reinterpret_cast<const void*>(next_left + (k % 8 * left_stride + k) * sizeof(float)),
+                       0, 3);
     Floats columns[kVectors];
     DETOPS_UNROLL for (int v = 0; v < kVectors; ++v) columns[v] = Load(right + k * right_stride + v * kLanes);
     DETOPS_UNROLL for (int r = 0; r < kRows; ++r) {
@@ -87,7 +108,7 @@ DETOPS_INLINE void MultiplyRows(const Product& product, size_t row, Lookahead& l
   DETOPS_UNROLL for (int r = 0; r < kRows; ++r) {
     DETOPS_UNROLL for (int v = 0; v < kVectors; ++v) Store(tile[r][v], sums + r * sums_stride + v * kLanes);
   }
-  if (product.epilogue) Finish(sums, sums_stride, kRows, product.columns, product.epilogue->At(row, 0));
+  if (product.epilogue) Finish(sums, sums_stride, row, kRows, product.columns, *product.epilogue);
 }
 
 template <int kVectors>
@@ -103,6 +124,7 @@ void MultiplyColumns(const Product& product) {
     // One or two rows by themselves would leave the multipliers waiting, so 7 and 8 are cut in halves.
     const size_t rest = product.rows - row;
     const size_t rows = rest == 7 || rest == 8 ? 4 : Min<size_t>(rest, kProductRows);
+    if (product.queue) FetchSome(*product.queue);
     switch (rows) {
       case 1:
         MultiplyRows<1, kVectors>(product, row, lookahead);
@@ -128,21 +150,13 @@ void MultiplyColumns(const Product& product) {
 
 }  // namespace
 
-void Finish(const float* sums, size_t sums_stride, size_t pixels, size_t filters, const Epilogue& epilogue) {
-  switch (epilogue.activation) {
-    case Activation::kNone:
-      return FinishWith<Activation::kNone>(sums, sums_stride, pixels, filters, epilogue);
-    case Activation::kRelu:
-      return FinishWith<Activation::kRelu>(sums, sums_stride, pixels, filters, epilogue);
-    case Activation::kRelu6:
-      return FinishWith<Activation::kRelu6>(sums, sums_stride, pixels, filters, epilogue);
-    case Activation::kLeakyRelu:
-      return FinishWith<Activation::kLeakyRelu>(sums, sums_stride, pixels, filters, epilogue);
-    case Activation::kHardSwish:
-      return FinishWith<Activation::kHardSwish>(sums, sums_stride, pixels, filters, epilogue);
-    case Activation::kSwish:
-      return FinishWith<Activation::kSwish>(sums, sums_stride, pixels, filters, epilogue);
-  }
+void Finish(const float* sums, size_t sums_stride, size_t first, size_t pixels, size_t filters,
+            const Epilogue& epilogue) {
+  // In the order of the enumeration.
+  static constexpr FinishFn* kVariants[] = {
+      FinishWith<Activation::kNone>,      FinishWith<Activation::kRelu>,      FinishWith<Activation::kRelu6>,
+      FinishWith<Activation::kLeakyRelu>, FinishWith<Activation::kHardSwish>, FinishWith<Activation::kSwish>};
+  kVariants[static_cast<int>(epilogue.activation)](sums, sums_stride, first, pixels, filters, epilogue);
 }
 
 void Multiply(const Product& product) {

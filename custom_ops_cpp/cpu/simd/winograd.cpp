@@ -13,7 +13,7 @@ DETOPS_INLINE Floats AddTimes(Floats sum, float factor, Floats value) {
 
 // Two outputs, from the points 0, 1, -1 and infinity.
 struct SmallTile {
-  static constexpr int kOutputs = 2, kPoints = 4;
+  static constexpr TileSides kSides = SidesOf(Tiling::kSmall);
 
   static DETOPS_INLINE void Filter(const Floats* g, Floats* points) {
     points[0] = g[0];
@@ -36,7 +36,7 @@ struct SmallTile {
 // Four outputs, from the points 0, a, -a, b, -b and infinity. With a and b on either side of 1 no power is
 // large, so less is lost to rounding than with 1 and 2.
 struct LargeTile {
-  static constexpr int kOutputs = 4, kPoints = 6;
+  static constexpr TileSides kSides = SidesOf(Tiling::kLarge);
   static constexpr float kA = 0.625f, kB = 1.5f, kA2 = kA * kA, kB2 = kB * kB;
 
   // Each value is divided by the product of its point's distances to the others.
@@ -69,6 +69,49 @@ struct LargeTile {
   }
 };
 
+// Four outputs at a stride of 2. The even inputs meet only the outer taps, and go through the points 0, 1,
+// -1, 1/2 and infinity. The odd inputs meet only the middle tap, and stay as they are.
+struct StridedTile {
+  static constexpr TileSides kSides = SidesOf(Tiling::kStrided);
+
+  static DETOPS_INLINE void Filter(const Floats* g, Floats* points) {
+    points[0] = g[0] * 2.0f;
+    points[1] = g[0] + g[2];
+    points[2] = (g[2] - g[0]) / 3.0f;
+    points[3] = AddTimes(g[0], 0.5f, g[2]) / -0.375f;
+    points[4] = g[2];
+    points[5] = g[1];
+  }
+  static DETOPS_INLINE void Input(const Floats* d, Floats* points) {
+    const Floats rise = d[6] - d[2];
+    points[0] = AddTimes(rise, 0.5f, d[0] - d[4]);
+    points[1] = AddTimes(d[6], 0.5f, d[4] - d[2]);
+    points[2] = AddTimes(AddTimes(d[6], 0.5f, d[2]), -1.5f, d[4]);
+    points[3] = rise;
+    points[4] = AddTimes(d[8] - d[4], -0.5f, rise);
+    DETOPS_UNROLL for (int i = 0; i < 4; ++i) points[5 + i] = d[2 * i + 1];
+  }
+  static DETOPS_INLINE void Output(const Floats* m, Floats* out) {
+    const Floats even = m[1] + m[2], odd = m[1] - m[2];
+    out[0] = m[0] + even + m[3] + m[5];
+    out[1] = AddTimes(odd, 0.5f, m[3]) + m[6];
+    out[2] = AddTimes(even, 0.25f, m[3]) + m[7];
+    out[3] = AddTimes(odd, 0.125f, m[3]) + m[4] + m[8];
+  }
+};
+
+template <class Visit>
+DETOPS_INLINE void WithTile(Tiling tiling, const Visit& visit) {
+  switch (tiling) {
+    case Tiling::kSmall:
+      return visit(SmallTile{});
+    case Tiling::kLarge:
+      return visit(LargeTile{});
+    case Tiling::kStrided:
+      return visit(StridedTile{});
+  }
+}
+
 // From a square of side kFrom, whose cells `read(i)` gives row by row, to one of side kTo.
 template <int kFrom, int kTo, void (*kLine)(const Floats*, Floats*), class Read>
 DETOPS_INLINE void TransformSquare(const Read& read, float* to, size_t to_stride) {
@@ -90,7 +133,7 @@ template <class Tile>
 void FilterToPointsOf(const float* taps, size_t count, float* points) {
   for (size_t i = 0; i < count; i += kLanes) {
     const auto read = [&](int tap) { return Load(taps + tap * count + i); };
-    TransformSquare<3, Tile::kPoints, Tile::Filter>(read, points + i, count);
+    TransformSquare<3, Tile::kSides.filter_points, Tile::Filter>(read, points + i, count);
   }
 }
 
@@ -99,43 +142,44 @@ void TileToPointsOf(const float* const* pixels, size_t channels, float* points, 
   size_t c = 0;
   for (; c + kLanes <= channels; c += kLanes) {
     const auto read = [&](int pixel) { return Load(pixels[pixel] + c); };
-    TransformSquare<Tile::kPoints, Tile::kPoints, Tile::Input>(read, points + c, point_stride);
+    TransformSquare<Tile::kSides.points, Tile::kSides.points, Tile::Input>(read, points + c, point_stride);
   }
   if (c < channels) {
     const auto read = [&](int pixel) { return LoadUpTo(pixels[pixel] + c, channels - c); };
-    TransformSquare<Tile::kPoints, Tile::kPoints, Tile::Input>(read, points + c, point_stride);
+    TransformSquare<Tile::kSides.points, Tile::kSides.points, Tile::Input>(read, points + c, point_stride);
   }
 }
 
 template <class Tile>
 void PointsToTileOf(const float* points, size_t point_stride, size_t filters, size_t rows, size_t columns,
                     size_t map_width, const Epilogue& epilogue) {
-  alignas(64) float sums[Tile::kOutputs * Tile::kOutputs * kPanel];
+  alignas(64) float sums[Tile::kSides.outputs * Tile::kSides.outputs * kPanel];
   for (size_t f = 0; f < filters; f += kLanes) {
     const auto read = [&](int point) { return Load(points + point * point_stride + f); };
-    TransformSquare<Tile::kPoints, Tile::kOutputs, Tile::Output>(read, sums + f, kPanel);
+    TransformSquare<Tile::kSides.points, Tile::kSides.outputs, Tile::Output>(read, sums + f, kPanel);
   }
   for (size_t y = 0; y < rows; ++y) {
-    Finish(sums + y * Tile::kOutputs * kPanel, kPanel, columns, filters, epilogue.At(y * map_width, 0));
+    Finish(sums + y * Tile::kSides.outputs * kPanel, kPanel, y * map_width, columns, filters, epilogue);
   }
 }
 
 }  // namespace
 
-void FilterToPoints(int side, const float* taps, size_t count, float* points) {
-  const auto transform = side == 4 ? FilterToPointsOf<LargeTile> : FilterToPointsOf<SmallTile>;
-  transform(taps, count, points);
+void FilterToPoints(Tiling tiling, const float* taps, size_t count, float* points) {
+  WithTile(tiling, [&](auto tile) { FilterToPointsOf<decltype(tile)>(taps, count, points); });
 }
 
-void TileToPoints(int side, const float* const* pixels, size_t channels, float* points, size_t point_stride) {
-  const auto transform = side == 4 ? TileToPointsOf<LargeTile> : TileToPointsOf<SmallTile>;
-  transform(pixels, channels, points, point_stride);
+void TileToPoints(Tiling tiling, const float* const* pixels, size_t channels, float* points,
+                  size_t point_stride) {
+  WithTile(tiling,
+           [&](auto tile) { TileToPointsOf<decltype(tile)>(pixels, channels, points, point_stride); });
 }
 
-void PointsToTile(int side, const float* points, size_t point_stride, size_t filters, size_t rows,
+void PointsToTile(Tiling tiling, const float* points, size_t point_stride, size_t filters, size_t rows,
                   size_t columns, size_t map_width, const Epilogue& epilogue) {
-  const auto transform = side == 4 ? PointsToTileOf<LargeTile> : PointsToTileOf<SmallTile>;
-  transform(points, point_stride, filters, rows, columns, map_width, epilogue);
+  WithTile(tiling, [&](auto tile) {
+    PointsToTileOf<decltype(tile)>(points, point_stride, filters, rows, columns, map_width, epilogue);
+  });
 }
 
 }  // namespace detops::cpu::DETOPS_ISA

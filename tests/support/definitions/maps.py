@@ -89,3 +89,16 @@ def channels_last_conv(x, weight, bias, residual, strides, pads, depthwise, acti
         "swish": lambda y: y / (1 + np.exp(-y)),
     }[activation]
     return activate(y) + residual if residual_last else activate(y + residual)
+
+
+def channels_last_pool(x, mode, kernel, strides, pads, whole_map):
+    def windows(maps, padding):
+        padded = np.pad(maps, [(0, 0), pads[::2], pads[1::2], (0, 0)], constant_values=padding)
+        every = np.lib.stride_tricks.sliding_window_view(
+            padded, x.shape[1:3] if whole_map else kernel, (1, 2)
+        )
+        return every[:, :: strides[0], :: strides[1]]
+
+    if mode == "max":
+        return windows(np.where(np.isnan(x), -np.inf, x), -np.inf).max((4, 5))
+    return windows(np.float64(x), 0).sum((4, 5)) / windows(np.ones_like(x[..., :1]), 0).sum((4, 5))

@@ -1,6 +1,7 @@
 """Moves the Transposes that put channels first down the graph, past ops that work in either layout."""
 
 from collections.abc import Callable
+from typing import Any, Literal
 
 import numpy as np
 import onnx_ir as ir
@@ -85,8 +86,30 @@ def _split(g: Draft, node: ir.Node) -> list[Value]:
     return g.ops("Split", x, *node.inputs[1:], outputs=len(node.outputs), **attributes)
 
 
-def _global_average(g: Draft, node: ir.Node) -> list[Value]:
-    return [g.op("ReduceMean", to_channels_last(g, operand(node, 0)), axes=[1, 2])]
+def _pool(g: Draft, node: ir.Node) -> list[Value] | None:
+    x = operand(node, 0)
+    window: dict[str, Any] | None = (
+        {"whole_map": True} if node.op_type.startswith("Global") else _window(node)
+    )
+    if window is None or x.dtype != ir.DataType.FLOAT or len(node.outputs) > 1:
+        return None
+    mode: Literal["max", "mean"] = "max" if "Max" in node.op_type else "mean"
+    return [ops.channels_last_pool(g, to_channels_last(g, x), mode=mode, **window)]
+
+
+def _window(node: ir.Node) -> dict[str, Any] | None:
+    """The geometry of a MaxPool or AveragePool, if ChannelsLastPool has it."""
+    kernel, strides = list(attribute(node, "kernel_shape")), list(attribute(node, "strides", (1, 1)))
+    pads = list(attribute(node, "pads", (0, 0, 0, 0)))
+    if attribute(node, "auto_pad", "NOTSET") != "NOTSET" or set(attribute(node, "dilations", [1])) != {1}:
+        return None
+    if attribute(node, "ceil_mode"):
+        if any(pads) or any(stride > side for stride, side in zip(strides, kernel, strict=True)):
+            return None  # Releases of ONNX differ on a last window that starts off the map.
+        pads[2:] = (stride - 1 for stride in strides)
+    if attribute(node, "count_include_pad") and any(pads):
+        return None
+    return {"kernel": kernel, "strides": strides, "pads": pads}
 
 
 def _resize(g: Draft, node: ir.Node) -> list[Value] | None:
@@ -121,7 +144,7 @@ _IN_CHANNELS_LAST: dict[str, Callable[[Draft, ir.Node], list[Value] | None]] = {
     **dict.fromkeys(_BROADCASTING, _broadcasting),
     "Concat": _concat,
     "Split": _split,
-    "GlobalAveragePool": _global_average,
+    **dict.fromkeys(("AveragePool", "GlobalAveragePool", "GlobalMaxPool", "MaxPool"), _pool),
     "Resize": _resize,
     "ai.detops.Interpolate": _interpolate,
 }

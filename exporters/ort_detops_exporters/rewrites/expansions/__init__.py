@@ -2,7 +2,7 @@
 
 from . import (
     boxes,
-    convolution,
+    channels_last,
     deformable_conv,
     images,
     interpolation,
@@ -22,7 +22,8 @@ EXPANSIONS = (
     boxes.box_decoder_and_assign,
     boxes.iou_similarity,
     boxes.yolo_box,
-    convolution.channels_last_conv,
+    channels_last.channels_last_conv,
+    channels_last.channels_last_pool,
     deformable_conv.deformable_conv,
     images.prepare_image,
     interpolation.interpolate,

@@ -1,4 +1,4 @@
-"""The expansion of the convolution of the target `cpu`."""
+"""The expansions of the ops of the target `cpu`."""
 
 from collections.abc import Sequence
 
@@ -50,3 +50,21 @@ def _activated(y: Tensor, activation: str, alpha: float) -> Tensor:
         case "swish":
             return y * op("Sigmoid", y)
     return y
+
+
+@expands("ChannelsLastPool")
+def channels_last_pool(
+    x: Tensor,
+    *,
+    mode: str,
+    kernel: Sequence[int],
+    strides: Sequence[int],
+    pads: Sequence[int],
+    whole_map: bool,
+) -> Tensor:
+    name, maps = "MaxPool" if mode == "max" else "AveragePool", x.transpose(0, 3, 1, 2)
+    if whole_map:
+        y = op(f"Global{name}", maps)
+    else:
+        y = op(name, maps, kernel_shape=list(kernel), strides=list(strides), pads=list(pads))
+    return y.transpose(0, 2, 3, 1)

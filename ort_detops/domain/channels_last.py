@@ -1,4 +1,4 @@
-"""The convolution of the target `cpu`."""
+"""The ops of the target `cpu`."""
 
 from ort_detops.domain.declaration import FLOAT, SAME, Attr, Constraint, Input, Output, Size, op
 
@@ -22,9 +22,9 @@ class ChannelsLastConv:
     | `hard_swish` | `y * min(max(y / 6 + 0.5, 0), 1)` |
     | `swish` | `y / (1 + exp(-y))` |
 
-    A 3 x 3 kernel of stride 1 goes through Winograd's transform where that is faster. Outputs are then
-    computed in tiles of up to 4 x 4. Their rounding error is relative to the largest of the tile, and a NaN
-    or infinite input makes NaN of up to the whole of each tile that reads it.
+    A 3 x 3 kernel of stride 1 or 2 goes through Winograd's transform where that is faster. Outputs are
+    then computed in tiles of up to 4 x 4. Their rounding error is relative to the largest of the tile, and a
+    NaN or infinite input makes NaN of up to the whole of each tile that reads it.
 
     A constant `weight` is rearranged in the first run and kept, at up to four times its size.
     """
@@ -73,4 +73,50 @@ class ChannelsLastConv:
         >>> row, difference = [[[[1], [4], [2]]]], [[[[-1, 1]]]]
         >>> channels_last_conv(row, difference, activation="relu").ravel()
         array([3., 0.], dtype=float32)
+    """
+
+
+_POOLED_ROWS = "1 if whole_map else (H + pads[0] + pads[2] - kernel[0]) // strides[0] + 1"
+_POOLED_COLUMNS = "1 if whole_map else (W + pads[1] + pads[3] - kernel[1]) // strides[1] + 1"
+
+
+@op
+class ChannelsLastPool:
+    """Pool maps that have their channels last. Runs on the CPU only.
+
+    Each output is the largest or the mean of the cells of its window that lie on the map: padding does not
+    count. The largest passes over NaN, and is minus infinity if there is nothing else.
+    """
+
+    x = Input(FLOAT, "N H W C", "Feature maps.")
+
+    out = Output(SAME, "N OH OW C", "The result.")
+
+    mode = Attr(("max", "mean"), "What is taken of a window.")
+    kernel = Attr(int, "Height, width.", is_list=True, length=2, min=1, max=65536, default=(1, 1))
+    strides = Attr(int, "Height, width.", is_list=True, length=2, min=1, max=65536, default=(1, 1))
+    pads = Attr(
+        int, "Top, left, bottom, right.", is_list=True, length=4, min=0, max=65536, default=(0, 0, 0, 0)
+    )
+    whole_map = Attr(bool, "Pool each map as one window.", default=False)
+
+    OH = Size("Rows of the output.", _POOLED_ROWS)
+    OW = Size("Columns of the output.", _POOLED_COLUMNS)
+
+    has_cells = Constraint("H > 0 and W > 0", "x must have at least one row and one column")
+    one_window = Constraint(
+        "not whole_map or (kernel[0] == 1 and kernel[1] == 1)", "whole_map can't go with a kernel"
+    )
+    windows_touch = Constraint(
+        "pads[0] < kernel[0] and pads[2] < kernel[0] and pads[1] < kernel[1] and pads[3] < kernel[1]",
+        "pads must be smaller than the kernel",
+    )
+    fits = Constraint(
+        "H + pads[0] + pads[2] >= kernel[0] and W + pads[1] + pads[3] >= kernel[1]",
+        "x with its pads must be at least as large as the kernel",
+    )
+
+    example = """
+        >>> channels_last_pool([[[[1], [4], [2]]]], mode="mean", kernel=[1, 2], pads=[0, 0, 0, 1]).ravel()
+        array([2.5, 3. , 2. ], dtype=float32)
     """

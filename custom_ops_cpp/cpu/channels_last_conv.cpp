@@ -1,27 +1,41 @@
 // ChannelsLastConv: chooses the method.
+#include <optional>
+
 #include "cpu/convolution.h"
 
 namespace detops::cpu {
 namespace {
 
+// Costs are in multiplications, as measured with AVX-512.
+constexpr double kFetchWeight = 8, kTransformValue = 16;
+
+double DirectCost(const ConvShape& shape) {
+  const double pixels = static_cast<double>(shape.images * shape.out_height * shape.out_width);
+  return 9 * (pixels + kFetchWeight) * static_cast<double>(shape.channels * RoundUp(shape.filters, kBlock));
+}
+
+double WinogradCost(const ConvShape& shape, Tiling tiling) {
+  const TileSides sides = SidesOf(tiling);
+  const int64_t tiles =
+      shape.images * CeilDiv(shape.out_height, sides.outputs) * CeilDiv(shape.out_width, sides.outputs);
+  const double points = static_cast<double>(tiles) * sides.points * sides.points;
+  const double fetching = kFetchWeight * sides.filter_points * sides.filter_points;
+  const int64_t filters = RoundUp(shape.filters, kBlock);
+  return (points + fetching) * static_cast<double>(shape.channels * filters) +
+         points * kTransformValue * static_cast<double>(RoundUp(shape.channels, kBlock) + filters);
+}
+
 // Winograd's transform saves multiplications, but has more weights to fetch, and tiles to transform and to
-// pad. This returns the side of the cheapest tile, or 1 for no transform.
-int CheapestSide(const ConvShape& shape) {
-  if (shape.kernel_height != 3 || shape.kernel_width != 3 || shape.stride_y != 1 || shape.stride_x != 1)
-    return 1;
-  // Costs are in multiplications, as measured with AVX-512.
-  constexpr double kFetchWeight = 12, kTransformValue = 16;
-  const double channels = static_cast<double>(shape.channels);
-  const double filters = static_cast<double>(RoundUp(shape.filters, kBlock));
-  const double transformed = static_cast<double>(RoundUp(shape.channels, kBlock)) + filters;
-  const auto cost = [&](int side) {
-    const double tiles =
-        static_cast<double>(shape.images * CeilDiv(shape.out_height, side) * CeilDiv(shape.out_width, side));
-    const double transforms = side == 1 ? 0 : tiles * transformed * kTransformValue;
-    return (side + 2) * (side + 2) * (Max(tiles, kFetchWeight) * channels * filters + transforms);
-  };
-  const int side = cost(4) < cost(2) ? 4 : 2;
-  return cost(side) < cost(1) ? side : 1;
+// pad. Nothing is returned where it does not pay.
+std::optional<Tiling> CheapestTiling(const ConvShape& shape) {
+  if (shape.kernel_height != 3 || shape.kernel_width != 3) return std::nullopt;
+  if (shape.stride_y != shape.stride_x || shape.stride_x > 2) return std::nullopt;
+  Tiling best = Tiling::kStrided;
+  if (shape.stride_x == 1) {
+    best = WinogradCost(shape, Tiling::kLarge) < WinogradCost(shape, Tiling::kSmall) ? Tiling::kLarge
+                                                                                     : Tiling::kSmall;
+  }
+  return WinogradCost(shape, best) < DirectCost(shape) ? std::optional(best) : std::nullopt;
 }
 
 ConvShape ShapeOf(const ChannelsLastConv::Attrs& attrs, const Tensor& x, const Tensor& weight) {
@@ -67,8 +81,8 @@ void Run(const ChannelsLastConv::Attrs& attrs, const ChannelsLastConv::Inputs& i
   const Convolution conv{shape, in.x.floats(), in.weight, epilogue};
   if (attrs.depthwise) {
     ConvolveDepthwise(conv, context);
-  } else if (const int side = CheapestSide(shape); side > 1) {
-    ConvolveByWinograd(conv, side, context);
+  } else if (const std::optional<Tiling> tiling = CheapestTiling(shape)) {
+    ConvolveByWinograd(conv, *tiling, context);
   } else {
     ConvolveDirectly(conv, context);
   }
