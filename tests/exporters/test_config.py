@@ -140,6 +140,14 @@ def test_steps_that_cannot_be_reproduced_keep_the_labels_and_say_why(read, step,
     assert reason in recipe.unsupported
 
 
+def test_a_network_that_takes_crops_does_not_get_its_trackers_steps(read):
+    steps = "Preprocess: [{type: LetterBoxResize, target_size: [608, 1088]}]"
+    assert read(f"arch: FairMOT\n{steps}").steps[0].size == (608, 1088)
+    recipe = read(f"arch: DeepSORT\n{steps}")
+    assert recipe.steps is None
+    assert "crops" in recipe.unsupported
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

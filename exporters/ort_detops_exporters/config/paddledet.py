@@ -223,7 +223,9 @@ def _known_transforms(config: DeployConfig) -> dict[str, type[Transform]]:
 def recipe_of(document: dict[str, Any]) -> Recipe:
     config = DeployConfig.model_validate(document)
     steps, unsupported = NO_STEPS
-    if config.Preprocess is not None:
+    if config.arch == "DeepSORT":
+        unsupported = "the config file's `Preprocess` is for whole photos, but this graph takes crops of them"
+    elif config.Preprocess is not None:
         steps, unsupported = translate(config.transforms(), _known_transforms(config))
     return Recipe.model_validate(
         {
