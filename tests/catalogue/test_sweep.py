@@ -14,7 +14,9 @@ architecture: YOLOv3
 YOLOv3: {backbone: ResNet, yolo_head: YOLOv3Head}
 YOLOv3Head: {loss: YOLOv3Loss, nms: {keep_top_k: 100}}
 ResNet: {depth: 50}
-TestReader: {inputs_def: {image_shape: [3, 608, 608]}}
+TestReader:
+  inputs_def: {image_shape: [3, 608, 608]}
+  sample_transforms: [{Decode: {}}, {Resize: {target_size: [608, 608], interp: 2}}]
 TestDataset: !ImageFolder {anno_path: labels.json}
 """
 
@@ -46,6 +48,8 @@ def test_a_job_shrinks_the_network_unless_told_not_to(catalogue):
     assert small["size"] == [128, 192]
     assert small["overrides"]["ResNet"]["depth"] == 18
     assert small["overrides"]["YOLOv3Head"] == {"nms": {"keep_top_k": 40}}
+    steps = small["overrides"]["TestReader"]["sample_transforms"]
+    assert steps == [{"Decode": {}}, {"Resize": {"target_size": [128, 192], "interp": 2}}]
     full = recording.describe_job(catalogue["plain"], full_size=True, seconds=1)
     assert (full["size"], full["overrides"]) == ([608, 608], {"use_gpu": False})
 

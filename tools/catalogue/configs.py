@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ LARGE_BACKBONES = ("ConvNeXt", "DarkNet", "FocalNet", "HRNet", "Res2Net", "SwinT
 BORROWING_FAMILIES = (
     *("convnext", "dcn", "focalnet", "gn", "hrnet", "rcnn_enhance", "res2net", "swin", "vitdet"),
     *("few-shot", "mot", "pphuman", "ppvehicle", "semi_det", "slim", "smalldet", "smrt", "sniper"),
+    "visdrone",
 )
 # These find joints or lanes, so they come after the detectors.
 OTHER_TASKS = ("clrnet", "keypoint", "pose3d")
@@ -46,12 +48,13 @@ def merged(base: Settings, changes: Settings) -> Settings:
     return result
 
 
+@cache
 def read_settings(path: Path) -> Settings:
     """Return a config's settings, on top of those of the files in its `_BASE_`."""
     own = yaml.load(path.read_bytes(), PlainLoader) or {}
     inherited: Settings = {}
     for base in own.pop("_BASE_", []):
-        inherited = merged(inherited, read_settings(path.parent / base))
+        inherited = merged(inherited, read_settings((path.parent / base).resolve()))
     return merged(inherited, own)
 
 
@@ -153,9 +156,9 @@ def one_per_architecture(configs: list[Config]) -> list[Config]:
     candidates = sorted(
         configs,
         key=lambda each: (
-            each.family in OTHER_TASKS,
             each.is_borrowed,
-            each.backbone in LARGE_BACKBONES,
+            each.family in OTHER_TASKS,
+            any(module in LARGE_BACKBONES for module in each.modules()),
             -uses[each.detector()],
             each.cost(),
         ),

@@ -22,6 +22,7 @@ NO_DOWNLOADS: Settings = {
 
 # The largest value of an option, in whichever module has it.
 CAPS = {
+    "depth_mult": 0.33,
     "dim_feedforward": 128,
     "feedforward_channels": 128,
     "head_dim_feedforward": 128,
@@ -34,6 +35,7 @@ CAPS = {
     "post_nms_top_n": 50,
     "pre_nms_top_n": 300,
     "stacked_convs": 2,
+    "width_mult": 0.5,
 }
 
 _NARROW_TRANSFORMER = {"embed_dim": 96, "num_heads": 2, "depth": 4}
@@ -86,6 +88,8 @@ def shrinking(config: Config) -> Settings:
         changes["ChannelMapper"].update(in_channels=[width // 4 for width in widths])
     if "DilatedEncoder" in modules:
         changes["DilatedEncoder"].update(in_channels=[512])
+    if "CSPResNet" in modules:
+        changes.update(capped({key: config.settings.get(key, 1) for key in ("depth_mult", "width_mult")}))
     if not config.architecture.startswith(KEEP_THEIR_SIZE):
         changes = merged(changes, small_picture(config))
     return {name: change for name, change in changes.items() if change}
@@ -109,5 +113,18 @@ def small_picture(config: Config) -> Settings:
     for reader in ("TestReader", "TestMOTReader"):
         shape = (config.section(reader).get("inputs_def") or {}).get("image_shape")
         if shape and shape[-1] not in (-1, None):
-            changes[reader] = {"inputs_def": {"image_shape": [*shape[:-2], *PICTURE_SIZE]}}
+            changes[reader] = {
+                "inputs_def": {"image_shape": [*shape[:-2], *PICTURE_SIZE]},
+                "sample_transforms": [
+                    {name: resized(options or {}) for name, options in transform.items()}
+                    for transform in config.section(reader).get("sample_transforms", [])
+                ],
+            }
     return changes
+
+
+def resized(transform: Settings) -> Settings:
+    """Return a pre-processing step that makes the small picture, so that the recipe suits the graph."""
+    height, width = PICTURE_SIZE
+    sizes = {"target_size": PICTURE_SIZE, "size": PICTURE_SIZE, "input_h": height, "input_w": width}
+    return {key: sizes.get(key, value) for key, value in transform.items()}

@@ -23,6 +23,9 @@ GAINS = {
     "rpn_rois_delta": 0.3,
     "sampling_offsets": 0.3,
 }
+# Heat maps that have no sigmoid. Peaks below zero lose to the zeroed rest of the map, which is all ties.
+RAISED_LAYERS = ("hrhrnet_head.conv1", "hrhrnet_head.conv2")
+RAISED_BY = 5
 
 
 def vary_constants(model: Any) -> None:
@@ -70,5 +73,7 @@ def scale_layers(model: Any, feeds: dict[str, Any]) -> None:
         if type(layer).__name__ in SCALED_LAYERS and not name.endswith("proj_conv"):
             gains[layer] = next((gain for part, gain in GAINS.items() if part in name), 1.0)
             layer.register_forward_post_hook(scale)
+        if name in RAISED_LAYERS:
+            layer.bias.set_value(layer.bias.numpy() + np.float32(RAISED_BY))
     with paddle.no_grad():
         model({name: paddle.to_tensor(value) for name, value in feeds.items()})
