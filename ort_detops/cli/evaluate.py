@@ -55,6 +55,9 @@ def evaluate(
     min_agreement: Annotated[
         float | None, _limit("Fail if the detections are less like the baseline's. 1 is the same.")
     ] = None,
+    subset: Annotated[
+        bool, typer.Option("--subset", help="Let --min-ap pass although labelled photos are missing.")
+    ] = False,
     json_path: Annotated[
         Path | None, output_file("Write the scores to this file; - is standard output.", "--json")
     ] = None,
@@ -112,7 +115,7 @@ def evaluate(
         show_progress=terminal.progress,
     )
     gates = result.gates(
-        min_ap=min_ap, min_mask_ap=min_mask_ap, max_drop=max_drop, min_agreement=min_agreement
+        min_ap=min_ap, min_mask_ap=min_mask_ap, max_drop=max_drop, min_agreement=min_agreement, subset=subset
     )
     is_piped = STDOUT in (json_path, junit)
     if not is_piped:
@@ -127,7 +130,10 @@ def evaluate(
         verdict = {"model": str(model), "passed": passed, "gates": [gate._asdict() for gate in gates]}
         write_text(json_path, json.dumps(result.as_dict() | verdict, indent=1) + "\n")
     if junit:
-        cases = [JunitCase(gate.name, "passed" if gate.passed else "failed", gate.details) for gate in gates]
+        notes = "".join(f"\nnote: {note}" for note in result.notes)
+        cases = [
+            JunitCase(name, "passed" if held else "failed", details + notes) for name, held, details in gates
+        ]
         write_text(junit, as_junit_xml(str(model), cases))
     if curves:
         from ort_detops.evaluation.curves import draw_curves

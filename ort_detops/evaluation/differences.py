@@ -65,13 +65,18 @@ def _matches(baseline: Sequence[Record], model: Sequence[Record]) -> Iterator[tu
 
 
 def _overlaps(before: Sequence[Record], after: Sequence[Record]) -> Sequence[np.typing.NDArray[np.float64]]:
-    """The IoU of each pair: that of the boxes, or of the masks if that is less."""
+    """The IoU of each pair: that of the boxes, or of the masks if that is less.
+
+    A mask has nothing in common with none.
+    """
     if not (before and after):
         return [np.zeros(0)] * len(before)
+    if ("mask" in before[0]) != ("mask" in after[0]):
+        return [np.zeros(len(after))] * len(before)
     boxes = [np.array([coco_box(each) for each in records], np.float64) for records in (before, after)]
     no_crowds = [0] * len(after)
     overlaps = coco_mask.iou(*boxes, no_crowds)
-    if "mask" in before[0] and "mask" in after[0]:
+    if "mask" in before[0]:
         masks = [[each["mask"] for each in records] for records in (before, after)]
         overlaps = np.minimum(overlaps, coco_mask.iou(*masks, no_crowds))
     for row, record in zip(overlaps, before, strict=True):  # What has no area has no IoU, even with itself.

@@ -68,10 +68,12 @@ def evaluate(
     )
     models = [Path(model), *([Path(baseline)] if baseline else [])]
     detectors = [run.open(each) for each in models]
+    absent: Sequence[str] = ()
     if annotations is not None:
         found = read_annotations(Path(annotations), files, annotation_format, encoding)
         for text in found.notes:
             run.note(text)
+        absent = found.absent
         labelled = photos_to_score(found, files, unlabelled, run.note)
         run.measure(labelled)
         truth: Truth = placed(labelled, run.shapes, run.note)
@@ -96,6 +98,9 @@ def evaluate(
     scores = [run.score_all(truth, each, sizes, kinds) for each in detections]
     differences = []
     if baseline:
+        with_masks = [path for path, each in zip(models, detections, strict=True) if _has_masks(each)]
+        if len(with_masks) == 1:
+            run.note(f"only {with_masks[0]} gives masks, so none of the detections agree")
         threshold = detectors[1].recipe.threshold
         differences = [
             difference(each, detections[1][each], detections[0][each], threshold) for each in truth
@@ -108,6 +113,7 @@ def evaluate(
         differences=sorted(differences, key=lambda each: -each.distance),
         failed_photos=run.failed,
         notes=run.notes,
+        absent_photos=absent,
     )
 
 
@@ -193,7 +199,7 @@ class _EvaluationRun:
             )
 
     def kinds_to_score(self, truth: Truth, detections: Sequence[Detections]) -> list[Kind]:
-        if not any("mask" in each for found in detections for records in found.values() for each in records):
+        if not any(map(_has_masks, detections)):
             return ["boxes"]
         objects = [each for labelled in truth.values() for each in labelled if not each.is_crowd]
         if bare := sum(each.mask is None for each in objects):
@@ -217,6 +223,10 @@ class _EvaluationRun:
         if not self.shapes.keys() - self.failed.keys():
             causes = [f"{photo}: {cause}" for photo, cause in self.failed.items()]
             raise DetopsError(f"no photo could be run: {some_of(causes) or 'none was given'}")
+
+
+def _has_masks(detections: Detections) -> bool:
+    return any("mask" in each for records in detections.values() for each in records)
 
 
 def _relabelled(detections: Detections, categories: Mapping[str, str], photos: Iterable[Path]) -> Detections:

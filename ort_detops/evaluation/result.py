@@ -34,6 +34,8 @@ class Evaluation:
     failed_photos: Mapping[Path, str]
     """Those that could not be read or run, with the cause. They are not in the scores."""
     notes: Sequence[str]
+    absent_photos: Sequence[str] = field(default=(), repr=False)
+    """Those that the annotations have, but that were not given."""
 
     @property
     def ap(self) -> float:
@@ -64,11 +66,18 @@ class Evaluation:
         min_mask_ap: float | None = None,
         max_drop: float | None = None,
         min_agreement: float | None = None,
+        subset: bool = False,
     ) -> list[Gate]:
-        """Check that every photo ran, and each limit. With annotations, a baseline always limits the drop."""
+        """Check that every photo ran, and each limit. With annotations, a baseline always limits the drop.
+
+        A lowest AP is meant for all the labelled photos, unless `subset` says that some may be absent.
+        """
         failures = [f"{photo}: {cause}" for photo, cause in self.failed_photos.items()]
         details = f"{len(failures):,} failed: {some_of(failures)}" if failures else f"{self.photos:,} ran"
         gates = [Gate("photos", not failures, details)]
+        if self.absent_photos and not subset and (min_ap, min_mask_ap) != (None, None):
+            absent = f"{len(self.absent_photos):,} missing: {some_of(self.absent_photos)}"
+            gates.append(Gate("labelled photos", False, f"{absent}; --subset allows that"))
         floors: dict[Kind, float | None] = {"boxes": min_ap, "masks": min_mask_ap}
         for kind, floor in floors.items():
             if floor is not None and kind in self.scores:
@@ -83,14 +92,19 @@ class Evaluation:
             raise DetopsError("max_drop and min_agreement need an evaluation with a baseline")
         if max_drop is None and self.has_annotations:
             max_drop = DEFAULT_MAX_DROP
-        for kind in self.baseline:
-            if max_drop is not None:
-                before, after, drop = self.baseline[kind].ap, self.scores[kind].ap, self.drop(kind)
-                details = f"{drop:.4f}, from {before:.4f} to {after:.4f}, and {max_drop:g} is allowed"
-                gates.append(Gate(f"drop in AP of {kind}", round(drop, 9) <= max_drop, details))
+        if max_drop is not None:
+            gates += [self._drop_gate(kind, max_drop) for kind in self.baseline]
         if min_agreement is not None:
             gates.append(self._agreement_gate(min_agreement))
         return gates
+
+    def _drop_gate(self, kind: Kind, limit: float) -> Gate:
+        name, before, after = f"drop in AP of {kind}", self.baseline[kind].ap, self.scores[kind].ap
+        if before <= limit < 1:
+            details = f"the baseline's is only {before:.4f}, so no model could drop by more than {limit:g}"
+            return Gate(name, False, details)
+        details = f"{self.drop(kind):.4f}, from {before:.4f} to {after:.4f}, and {limit:g} is allowed"
+        return Gate(name, round(self.drop(kind), 9) <= limit, details)
 
     def _agreement_gate(self, floor: float) -> Gate:
         if (agreement := self.agreement) is None:
@@ -113,6 +127,7 @@ class Evaluation:
             "scored_against": "annotations" if self.has_annotations else "baseline",
             "photos": self.photos,
             "failed_photos": {str(photo): cause for photo, cause in self.failed_photos.items()},
+            "absent_photos": list(self.absent_photos),
             "notes": list(self.notes),
         }
 

@@ -82,6 +82,21 @@ def test_agreement_catches_a_change_that_raises_the_ap(cli, labelled):
     assert [gate["name"] for gate in scores["gates"] if not gate["passed"]] == ["agreement"]
 
 
+def test_a_lowest_ap_is_for_all_the_labelled_photos(cli, labelled):
+    Path("in/b.jpg").unlink()
+    cli(EVAL)
+    assert "labelled photos: 1 missing: labels/b.txt" in cli(f"{EVAL} --min-ap 0.5", status=1).err
+    cli(f"{EVAL} --min-ap 0.5 --subset --junit out.xml")
+    assert "note: labels without a photo" in ElementTree.parse("out.xml").find(".//system-out").text
+
+
+def test_a_baseline_that_finds_nothing_is_no_gate(cli, labelled):
+    for name in "ab":
+        Path(f"labels/{name}.txt").write_text("1 0.01 0.01 0.01 0.01")
+    assert "the baseline's is only 0.0000" in cli(f"{EVAL} --baseline model.onnx", status=1).err
+    cli(f"{EVAL} --baseline model.onnx --max-drop 1")
+
+
 def test_masks_are_scored_and_gated_apart_from_boxes(cli):
     g = Graph()  # It finds one square, and takes the photo's white pixels for its mask.
     pixels = g.input("pixels", np.uint8, ["height", "width", 3])

@@ -191,6 +191,18 @@ LAYOUTS = {
         "data.yaml",
         {**ULTRALYTICS, "data.yaml": "path: /elsewhere\nval: images/val\nnames:\n  1: kite\n  0: hot air"},
     ),
+    **{
+        f"Ultralytics, with a val of {val}": (
+            ".",
+            "data.yaml",
+            {
+                **ULTRALYTICS,
+                "val.txt": "./images/val/a.jpg\n./images/val/b.jpg",
+                "data.yaml": f"val: {val}\nnames: [hot air, kite]",
+            },
+        )
+        for val in ("/content/set/images/val/", "D:\\set\\images\\val", "[../set/images/val]", "/set/val.txt")
+    },
     "Ultralytics, by its labels": (
         "images",
         "labels/val",
@@ -289,6 +301,13 @@ def test_every_layout_gives_the_same_objects(layout, as_on_windows):
             with_yolo(names={"data.yaml": "names: [a, b]", "classes.txt": "b\na"}),
             "name the classes differently",
         ),
+        *(
+            (
+                (folder, "data.yaml", {**ULTRALYTICS, "data.yaml": f"val: {val}\nnames: [a, b]"}),
+                "in the `val` of",
+            )
+            for folder, val in ((".", "/set/valid/images"), (".", "test"), ("images/val", "/set/val.txt"))
+        ),
         (("images/test", ".", {**ULTRALYTICS, **photos("images/test")}), "no .xml, .txt or .json file named"),
     ],
 )
@@ -305,6 +324,21 @@ def test_photos_without_labels_and_labels_without_photos_are_reported():
     assert "no objects (1): in/c.jpg" in notes and "without a photo are left out (1): x/d.txt" in notes
     objects, notes = read(folder, source, files, unlabelled="skip")
     assert len(objects) == 2 and "left out (1): in/c.jpg" in notes
+
+
+@pytest.mark.parametrize("source", ["valid.txt", "data.yaml"])
+def test_a_list_reports_the_photos_that_it_lacks_and_not_the_other_splits(source):
+    lists = {
+        "valid.txt": "obj_train_data/a.jpg\nobj_train_data/z.jpg",
+        "data.yaml": "val: valid.txt\nnames: [hot air, kite]",
+    }
+    objects, notes = read(".", source, DARKNET | lists)
+    assert len(objects) == 1 and "without a photo are left out (1): obj_train_data/z.jpg" in notes
+
+
+def test_one_folder_outside_val_is_scored_with_a_note():
+    objects, notes = read("train/images", "data.yaml", ROBOFLOW)
+    assert len(objects) == 2 and "so all that were given are scored" in notes
 
 
 def test_a_photo_without_labels_takes_none_from_a_namesake():

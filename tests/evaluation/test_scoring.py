@@ -131,3 +131,11 @@ def test_a_photos_difference_counts_what_reaches_the_threshold():
 def test_agreement_falls_with_a_score_a_box_a_label_and_an_extra_detection(after, agreement):
     differences = [difference(PHOTO, [found((0, 0, 10, 10), 0.8)], after, 0.5)]
     assert Evaluation({}, {}, False, 1, differences, {}, []).agreement == pytest.approx(agreement)
+
+
+def test_a_mask_that_only_one_side_has_is_a_difference():
+    bare = found((0, 0, 10, 10), 0.8)
+    masked = bare | {"mask": run_lengths(np.ones((10, 10), bool))}
+    for before, after, shared in ((masked, masked, 1), (masked, bare, 0), (bare, masked, 0)):
+        result = difference(PHOTO, [before], [after], 0.5)
+        assert (result.shared, result.distance) == (shared, 0 if shared else result.greatest_distance)

@@ -53,9 +53,7 @@ def _read_file(path: Path, photos: Sequence[Path], encoding: str | None) -> Anno
             return voc.read_voc(files, [], encoding)
         return voc.read_voc_by_filename([path], photos, path, encoding)
     if suffix in yolo.YAML_SUFFIXES:
-        return _read_yolo_beside(
-            path, yolo.validation_photos(path, photos, encoding) or photos, path, encoding
-        )
+        return _read_yolo_beside(path, yolo.validation_photos(path, photos, encoding), path, encoding)
     if suffix not in (".txt", ".names", ".labels"):
         raise AnnotationError(
             f"can't tell the format of {path}: give a .json, .xml, .yaml or .txt file, or an unpacked folder"
@@ -69,7 +67,7 @@ def _read_file(path: Path, photos: Sequence[Path], encoding: str | None) -> Anno
         return voc.read_image_set(path, photos, encoding)
     if files := _own_photo(path, photos):
         return yolo.read_yolo(files, [], [], None, encoding)
-    return _read_yolo_beside(path, photos, path, encoding)
+    return _read_yolo_beside(path, yolo.Selection(photos), path, encoding)
 
 
 def _own_photo(path: Path, photos: Sequence[Path]) -> dict[Path, Path]:
@@ -78,9 +76,10 @@ def _own_photo(path: Path, photos: Sequence[Path]) -> dict[Path, Path]:
 
 
 def _read_yolo_beside(
-    path: Path, photos: Sequence[Path], names_file: Path | None, encoding: str | None
+    path: Path, chosen: yolo.Selection, names_file: Path | None, encoding: str | None
 ) -> Annotations:
     """Read the labels below a file's folder, or else those in or beside the photos' own folders."""
+    photos = chosen.photos
     files, orphans = label_files(photos, path.parent, ".txt")
     if not files:
         for folder in dict.fromkeys(photo.parent for photo in photos):
@@ -90,7 +89,10 @@ def _read_yolo_beside(
             inside = [photo for photo in photos if photo.parent == folder]
             found, others = label_files(inside, Path(*parts) if Path(*parts).is_dir() else folder, ".txt")
             files, orphans = files | found, orphans + others
-    return yolo.read_yolo(files, orphans, photos, names_file, encoding)
+    annotations = yolo.read_yolo(files, [] if chosen.is_listed else orphans, photos, names_file, encoding)
+    annotations.absent += chosen.absent
+    annotations.notes += chosen.notes
+    return annotations
 
 
 def _read_folder(

@@ -1,5 +1,6 @@
 """Reads YOLO's text labels, a file for each photo, and the files that name their classes."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -33,6 +34,18 @@ class ClassNames:
     has_keypoints: bool = False
 
 
+@dataclass(frozen=True)
+class Selection:
+    """The photos that a data.yaml or a list chooses."""
+
+    photos: Sequence[Path]
+    absent: Sequence[str] = ()
+    """What it names, but is not among the photos."""
+    is_listed: bool = False
+    """Whether it names each photo, so that further files of labels are another split's."""
+    notes: Sequence[str] = ()
+
+
 def read_yolo(
     files: Mapping[Path, Path],
     orphans: Sequence[Path],
@@ -61,27 +74,66 @@ def read_yolo(
     )
 
 
-def validation_photos(settings_file: Path, photos: Sequence[Path], encoding: str | None) -> list[Path]:
-    """Those of the photos that a data.yaml's `val` takes in."""
-    settings, folder = _settings(settings_file, encoding), settings_file.parent
-    entries = settings.get("val") or []
-    chosen: set[Path] = set()
-    for entry in map(str, entries if isinstance(entries, list) else [entries]):
-        # Roboflow writes "../valid/images" for what is beside the file.
-        places = (folder / str(settings.get("path", "")) / entry, folder / entry.removeprefix("../"))
-        place = next((each.resolve() for each in places if each.exists()), None)
-        if place and place.is_dir():
-            chosen.update(photo for photo in photos if photo.parent.resolve().is_relative_to(place))
-        elif place:
-            chosen.update(listed_photos(place, photos, encoding))
-    return [photo for photo in photos if photo in chosen]
+def validation_photos(settings_file: Path, photos: Sequence[Path], encoding: str | None) -> Selection:
+    """Those of the photos that a data.yaml's `val` takes in. All of them, if it has no `val`."""
+    settings = _settings(settings_file, encoding)
+    written = settings.get("val") or []
+    entries = list(map(str, written if isinstance(written, list) else [written]))
+    if not entries:
+        return Selection(photos)
+    parts = [
+        _photos_of_entry(entry, str(settings.get("path", "")), settings_file.parent, photos, encoding)
+        for entry in entries
+    ]
+    chosen = {photo for part in parts for photo in part.photos}
+    if chosen:
+        absent = [name for part in parts for name in part.absent]
+        absent += [
+            entry for entry, part in zip(entries, parts, strict=True) if not (part.photos or part.absent)
+        ]
+        is_listed = all(part.is_listed for part in parts)
+        return Selection([photo for photo in photos if photo in chosen], absent, is_listed)
+    problem = f"none of the photos is in the `val` of {settings_file}, which is {', '.join(entries)}"
+    # A list chooses within a folder, so even one folder may hold the training photos too.
+    if len({photo.parent for photo in photos}) > 1 or any(each.lower().endswith(".txt") for each in entries):
+        raise AnnotationError(f"{problem}: correct it, or give the folder of labels as the annotations")
+    return Selection(photos, notes=[f"{problem}, so all that were given are scored"])
 
 
-def listed_photos(list_file: Path, photos: Sequence[Path], encoding: str | None) -> list[Path]:
+def listed_photos(list_file: Path, photos: Sequence[Path], encoding: str | None) -> Selection:
     """Those of the photos that a list such as Darknet's valid.txt names."""
     names = list(dict.fromkeys(filter(None, map(str.strip, read_text(list_file, encoding).splitlines()))))
     listed = pair(photos, names, list_file)
-    return [photo for photo in photos if photo in listed]
+    paired = set(listed.values())
+    absent = [name for position, name in enumerate(names) if position not in paired]
+    return Selection([photo for photo in photos if photo in listed], absent, is_listed=True)
+
+
+def _photos_of_entry(
+    entry: str, root: str, folder: Path, photos: Sequence[Path], encoding: str | None
+) -> Selection:
+    """The photos in one folder or list that a data.yaml in `folder` names.
+
+    The path may be of the machine that trained the model, or start with a needless "..", as Roboflow's does.
+    Then the longest end of it that is beside the file counts.
+    """
+    written = Path(root.replace("\\", "/"), entry.replace("\\", "/"))
+    ends = [Path(*written.parts[start:]) for start in range(1, len(written.parts))]
+    # Of "valid/images", the last part alone would take in every split.
+    ends = [end for end in ends if end.name.lower() != "images" or len(end.parts) > 1 or end == Path(entry)]
+    for place in (folder / each for each in (written, *ends)):
+        # Path's own tests raise an error for a place such as /root/data, which we may not look into.
+        if os.path.isfile(place):  # noqa: PTH113
+            return listed_photos(place, photos, encoding)
+        if os.path.isdir(place) and (inside := _photos_below(place, photos)):  # noqa: PTH112
+            return Selection(inside)
+    return Selection([])
+
+
+def _photos_below(folder: Path, photos: Sequence[Path]) -> list[Path]:
+    folder = folder.resolve()
+    inside = {each for each in {photo.parent for photo in photos} if each.resolve().is_relative_to(folder)}
+    return [photo for photo in photos if photo.parent in inside]
 
 
 def _objects(path: Path, classes: ClassNames | None, encoding: str | None) -> Iterator[LabelledObject]:
