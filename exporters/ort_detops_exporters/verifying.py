@@ -15,10 +15,12 @@ from ort_detops.recipe import Recipe
 from ort_detops.verify.original import Original
 from ort_detops.verify.paddle_process import PaddleProcess
 from ort_detops.verify.pipeline import Pipeline
+from ort_detops.verify.splitting import PaddleForm
 from ort_detops.verify.tracing import PaddleOp
 
 from .config import read_recipe
 from .errors import ModelFileError
+from .export import export_paddle
 from .liveness import prune
 from .program import Program, walk
 from .readers import read_program
@@ -27,11 +29,17 @@ from .readers.locate import located, shown_path, weights_candidates
 
 @contextmanager
 def opened_original(
-    path: str | os.PathLike[str], inputs: Sequence[Feed], python: str, pipeline: str | None = None
+    path: str | os.PathLike[str],
+    inputs: Sequence[Feed],
+    python: str,
+    pipeline: str | None = None,
+    *,
+    is_split: bool = False,
 ) -> Iterator[Original]:
     """Yield the model at `path`, which is found as `export_paddle` finds it, to be run by `python`'s Paddle.
 
     `inputs` are those of the export. `pipeline` is the word paddlex, or a path to PaddleDetection.
+    `is_split` says that the export has `--outputs split`.
     """
     with located(path) as graph, ExitStack() as workers:
         program = prune(read_program(graph))
@@ -53,7 +61,22 @@ def opened_original(
             is_quantised=any("quantize" in op.type for op in walk(program.ops)),
             recipe=_configured_recipe(graph.parent),
             pipeline=framework,
+            unsplit=_paddle_form(graph) if is_split else None,
         )
+
+
+def _paddle_form(graph: Path) -> PaddleForm:
+    """Export the model again, to learn what Paddle's own outputs hold."""
+    model = export_paddle(graph, recipe=_configured_recipe(graph.parent) or Recipe(), fuse=False)
+    recipe = Recipe.load(model)
+    if recipe is None or recipe.outputs is None:
+        raise DetopsError(f"the model was not exported from {graph}, whose outputs hold no detections")
+    empty = {}
+    for output in model.graph.output:
+        tensor = output.type.tensor_type
+        shape = (0, *(size.dim_value for size in tensor.shape.dim[1:]))
+        empty[output.name] = np.zeros(shape, onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type))
+    return PaddleForm(empty, recipe.outputs)
 
 
 def _feeds(program: Program) -> Iterator[Feed]:

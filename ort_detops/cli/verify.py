@@ -75,6 +75,7 @@ def verify(
     from ort_detops.verify.recording import MANIFEST, case_folders, recorded_files
     from ort_detops.verify.replaying import Replayer
     from ort_detops.verify.report import as_json, as_junit
+    from ort_detops.verify.splitting import SPLIT_OUTPUTS
 
     if recording and (paddle or record or photos):
         raise typer.BadParameter("--recording has its inputs and answers: drop --paddle, --record and photos")
@@ -113,7 +114,9 @@ def verify(
                 from ort_detops_exporters.verifying import opened_original
 
                 python = paddle_python or sys.executable
-                original = stack.enter_context(opened_original(paddle, feeds_of(session), python, pipeline))
+                is_split = tuple(each.name for each in session.get_outputs()[:4]) == SPLIT_OUTPUTS
+                opened = opened_original(paddle, feeds_of(session), python, pipeline, is_split=is_split)
+                original = stack.enter_context(opened)
                 terminal.say(f"Comparing {model} with {paddle} in {original.engines}", stderr=piped)
             checker = Checker(model, session, device, tolerance, files, original)
             results, notes = stack.enter_context(closing(checker.results(record))), checker.notes

@@ -10,11 +10,11 @@ import numpy as np
 
 from ort_detops.errors import DetopsError
 from ort_detops.files import scratch_folder
-from ort_detops.outputs import MalformedOutputsError, OutputsError
+from ort_detops.outputs import ClassScores, MalformedOutputsError, OutputsError
 from ort_detops.photos.decoding import Frame
 from ort_detops.photos.feeding import Feeder
 from ort_detops.photos.preprocessing import Feed
-from ort_detops.recipe import Normalize, Recipe, Resize
+from ort_detops.recipe import Normalize, Recipe, Resize, ToBgr
 from ort_detops.running import RunError
 from ort_detops.session import Device
 from ort_detops.stopping import uninterrupted
@@ -26,9 +26,7 @@ from ort_detops.verify.precision import allowing_for, precision_of
 from ort_detops.verify.recording import Case, Provenance, case_folders, write_case, write_manifest
 from ort_detops.verify.report import CaseResult
 from ort_detops.verify.spread import Run
-from ort_detops.verify.stages import (
-    Stages,
-)
+from ort_detops.verify.stages import Stages
 from ort_detops.verify.tolerance import Tolerance
 from ort_detops.verify.tracing import first_difference
 from ort_detops.verify.trials import Picture, batched, blank_like, mirrored, pictures
@@ -60,10 +58,10 @@ class Checker:
     ) -> None:
         self._path, self._model, self._device = model, Stages(session), device
         self._photos, self._original, self._traced = photos, original, False
-        if original and self._model.output_names[:2] == ["boxes", "scores"]:
+        if original and any(isinstance(role, ClassScores) for role in self._model.recipe.outputs or ()):
             raise DetopsError(
-                "the model was exported with --outputs, so its outputs are not Paddle's. Verify an export "
-                "without that flag against Paddle, and compare the two with `ort-detops eval --baseline`"
+                "the model was exported with --outputs before-nms, and Paddle's has no such outputs. "
+                "Verify an export without that flag, and compare the two with `ort-detops eval --baseline`"
             )
         self._pipeline = original.pipeline if original else None
         precision = precision_of(model)
@@ -89,6 +87,8 @@ class Checker:
         if record is None:
             yield from (trial.result for trial in self.trials())
             return
+        if self._original and self._knows_photos and not self._pipeline:
+            _check_fit_to_record(self._model.recipe, self._original.recipe)
         record.mkdir(parents=True, exist_ok=True)
         with scratch_folder(record) as scratch:
             has_failure = False
@@ -127,15 +127,17 @@ class Checker:
         blank = blank_like(first, grain=False)
         result, case = self._try(blank, trace=False)
         found = result.comparison
-        if found is not None and found.evidence and (found.matched or found.spread or _may_be_ties(found)):
+        has_boxes = (
+            found is not None and found.evidence and (found.matched or found.spread or _may_be_ties(found))
+        )
+        if found is not None and (has_boxes or result.status == "inconclusive"):
             # All places score alike, and neither Paddle nor a device promises which of them survive.
             is_excused = not found and (found.doubt or _may_be_ties(found))
             yield Trial(CaseResult(result.name, None, _TIES) if is_excused else result)
             blank = blank_like(first, grain=True)
             result, case = self._try(blank)
         yield Trial(result, case)
-        takes_one_image = any(len(feed.shape) == 4 and feed.shape[0] == 1 for feed in self._model.feeds)
-        if not (self._model.takes_photos or takes_one_image):
+        if not self._model.takes_one_image:
             yield self._try(first, second)
             yield self._try(blank, first)
 
@@ -209,6 +211,29 @@ def _may_be_ties(comparison: Comparison) -> bool:
         return False
     is_sound = all(np.isfinite([row.score, *row.box]).all() for row in comparison.extra)
     return is_sound and abs(comparison.missing[0].score - comparison.extra[0].score) <= Tolerance().score
+
+
+def _check_fit_to_record(stored: Recipe, configured: Recipe | None) -> None:
+    """Paddle answers whatever it is fed, so a wrong recipe would go on record as the right one.
+
+    Another size, or other names for the labels, are common choices and no sign of a mistake.
+    """
+    if configured is None:
+        return
+    ours, theirs = (
+        [step for step in recipe.steps or () if isinstance(step, Normalize | ToBgr)]
+        for recipe in (stored, configured)
+    )
+    if configured.steps is not None and ours != theirs:
+        part = "channel order or normalisation"
+    elif stored.labels != configured.labels and sorted(stored.labels) == sorted(configured.labels):
+        part = "order of labels"
+    else:
+        return
+    raise DetopsError(
+        f"nothing was recorded: the model's {part} is not that of Paddle's config file. Export it again "
+        "without the flag that changes this. If the config is wrong, correct it or record without --paddle"
+    )
 
 
 def _unchecked_recipe_note(stored: Recipe, configured: Recipe | None) -> str:

@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ort_detops import outputs as roles
+from ort_detops.verify.borderline import Borderline, borderline_rows
 from ort_detops.verify.pairing import pair_rows
 from ort_detops.verify.tables import COORDINATES, SCORE, Array, Layout, MalformedError, Table, find_layout
-from ort_detops.verify.ties import borderline_rows, tied_pairs
+from ort_detops.verify.ties import tied_pairs
 from ort_detops.verify.tolerance import Tolerance
-from ort_detops.verify.values import differences, finite, kind_of, mask_differences, same_type, telling_values
+from ort_detops.verify.values import differences, finite, kind_of, mask_differences, same_type
 
 __all__ = [
     "Comparison",
@@ -80,7 +81,12 @@ class Comparison:
     missing: tuple[Row, ...] = ()
     extra: tuple[Row, ...] = ()
     evidence: int = 0
-    """How much there was to get right: a detector's expected detections, or another model's values."""
+    """How much there was to get right: a detector's expected detections, or another model's values.
+
+    An output of nothing but zeros and NaN has none.
+    """
+    values: int = 0
+    """How many values were compared, for a model that is no detector."""
     score_error: float = 0.0
     box_error: float = 0.0
     """The largest among matched detections, like `score_error`."""
@@ -108,8 +114,8 @@ class Comparison:
         return replace(self, problems=(*problems, *self.problems))
 
     def _summary(self) -> str:
-        if self.evidence and not (self.matched or self.tied or self.borderline or self.missing):
-            return f"{self.evidence:,} values compared; largest error: {self.value_error:.2g}"
+        if self.values:
+            return f"{self.values:,} values compared; largest error: {self.value_error:.2g}"
         counts = ["1 detection matches" if self.matched == 1 else f"{self.matched} detections match"]
         if self.tied:
             counts.append(f"{self.tied} gave way to another of the same score")
@@ -146,10 +152,7 @@ def compare(
     expected = without_markers(expected, got)
     layout = find_layout(expected, description)
     if layout is None:
-        result = Comparison(evidence=sum(telling_values(array, tolerance) for array in expected.values()))
-        for name in expected:
-            result = _noting(result, name, *differences(got[name], expected[name], tolerance))
-        return result
+        return _compare_values(got, expected, tolerance)
     try:
         return _compare_detectors(got, expected, layout, tolerance)
     except MalformedError as reason:
@@ -169,12 +172,17 @@ def compare_tables(
     """Compare detections, with their masks and extras. Also gives the pairs, as `pair_rows` does."""
     pairs = pair_rows(found, wanted, tolerance, pixel)
     errors = np.abs(finite(found.rows[pairs[0]]) - finite(wanted.rows[pairs[1]]))
+    score_error = float(errors[:, SCORE].max(initial=0))
+    rows = wanted.rows[wanted.images >= 0]
+    is_finite = np.isfinite(rows).all(axis=1)
     result = replace(
-        _account_for_unpaired(found, wanted, pairs, tolerance),
-        evidence=int(np.count_nonzero((wanted.images >= 0) & (wanted.rows[:, SCORE] > 0))),
-        score_error=float(errors[:, SCORE].max(initial=0)),
+        _account_for_unpaired(found, wanted, pairs, tolerance, score_error),
+        evidence=int(np.count_nonzero(is_finite & (rows[:, SCORE] > 0))),
+        score_error=score_error,
         box_error=float(errors[:, COORDINATES].max(initial=0)),
     )
+    if len(rows) and not is_finite.any():
+        result = replace(result, doubt="inconclusive: none of the expected detections is finite")
     companions = [(key, found.extras.get(key), array, differences) for key, array in wanted.extras.items()]
     if wanted.masks is not None:
         companions.append((masks_name, found.masks, wanted.masks, mask_differences))
@@ -212,6 +220,20 @@ def _named(outputs: Outputs, by_name: bool) -> dict[str, Array]:
 def _noting(result: Comparison, name: str, problem: str | None, error: float) -> Comparison:
     problems = (*result.problems, f"{name} {problem}") if problem else result.problems
     return replace(result, problems=problems, value_error=max(result.value_error, error))
+
+
+def _compare_values(
+    got: Mapping[str, Array], expected: Mapping[str, Array], tolerance: Tolerance
+) -> Comparison:
+    result = Comparison(values=sum(array.size for array in expected.values()))
+    for name, array in expected.items():
+        result = _noting(result, name, *differences(got[name], array, tolerance))
+        numbers = array[np.isfinite(array)] if array.dtype.kind == "f" else array
+        if array.size and not numbers.size:
+            result = replace(result, doubt=f"inconclusive: the expected {name} holds no finite value")
+        elif np.count_nonzero(numbers):
+            result = replace(result, evidence=result.evidence + numbers.size)
+    return result
 
 
 def _compare_detectors(
@@ -254,21 +276,26 @@ def _copies_of_counts(
                 yield name
 
 
-def _account_for_unpaired(found: Table, wanted: Table, pairs: Array, tolerance: Tolerance) -> Comparison:
+def _account_for_unpaired(
+    found: Table, wanted: Table, pairs: Array, tolerance: Tolerance, score_error: float
+) -> Comparison:
     """Set aside what rounding explains, image by image, and judge the rest."""
     extra, missing = _unpaired(found, pairs[0]), _unpaired(wanted, pairs[1])
     matched = np.bincount(wanted.images[pairs[1]], minlength=wanted.image_count)
     tied, borderline, doubt = 0, 0, ""
     for image in sorted({*extra, *missing}):
-        swaps = tied_pairs(found, wanted, extra[image], missing[image]) if pairs.size else {}
+        swaps = tied_pairs(found, wanted, extra[image], missing[image], tolerance.top_k) if pairs.size else {}
         extra[image], missing[image] = _except(extra[image], swaps.values()), _except(missing[image], swaps)
-        flipped = 0
+        flips = Borderline()
         if tolerance.float16 and (extra[image] or missing[image]):
-            gained, lost = borderline_rows(found, wanted, extra[image], missing[image])
-            extra[image], missing[image] = _except(extra[image], gained), _except(missing[image], lost)
-            flipped = max(len(gained), len(lost))
+            flips = borderline_rows(found, wanted, extra[image], missing[image], tolerance, score_error)
+            extra[image] = _except(extra[image], flips.gained)
+            missing[image] = _except(missing[image], flips.lost)
+        flipped = max(len(flips.gained), len(flips.lost))
         tied, borderline, excused = tied + len(swaps), borderline + flipped, len(swaps) + flipped
-        if excused >= max(matched[image], 1):
+        # A faint box may well cross a threshold that we know. One that we guess needs a match beside it.
+        is_guessed = flipped and tolerance.score_threshold is None and not matched[image]
+        if is_guessed or len(swaps) + flips.by_nms >= max(matched[image], 1):
             doubt = (
                 f"inconclusive: only {matched[image]} of image {image}'s {matched[image] + excused} "
                 "detections can be compared, since rounding decides the others"

@@ -14,6 +14,7 @@ from ort_detops.recipe import Recipe
 from ort_detops.verify.comparing import without_markers
 from ort_detops.verify.paddle_process import Fetch, Mode, PaddleError, PaddleProcess
 from ort_detops.verify.pipeline import Pipeline
+from ort_detops.verify.splitting import PaddleForm, split
 from ort_detops.verify.spread import Run
 from ort_detops.verify.tables import Array, find_layout
 from ort_detops.verify.tracing import PaddleOp
@@ -35,6 +36,8 @@ class Original:
     recipe: Recipe | None = None
     """What its config file says, whatever flags the export was given."""
     pipeline: Pipeline | None = None
+    unsplit: PaddleForm | None = None
+    """How to read its fetches, if the export has `--outputs split`."""
 
     @property
     def engines(self) -> str:
@@ -48,6 +51,11 @@ class Original:
         With a `frame`, the boxes are moved to the photo's pixels, as an export that takes photos gives them.
         """
         fetches = self.process.fetches(self._typed(feeds), mode)
+        if self.unsplit:
+            outputs = _as_outputs(fetches, self.unsplit.like(len(like["counts"])))
+            if frame:
+                _move_to_photo(outputs, self.unsplit.description, frame)
+            return split(outputs, self.unsplit.description, like)
         if len(fetches) > len(like):
             raise MalformedOutputsError(f"the model has {len(like)} outputs, but Paddle's has {len(fetches)}")
         outputs = _as_outputs(fetches, like)

@@ -31,6 +31,10 @@ _VERSION_1 = (
     "this recording is of version 1 and holds only tensors: it doesn't cover the pre-processing, the labels "
     "or the decoding, and can't tell if its last cases are missing. Record again to cover them"
 )
+_NO_PIPELINE = (
+    "no pipeline checked the pre-processing and labels of this recording, so it shows only that they are "
+    "unchanged; record with --paddle and --pipeline to show that they are right"
+)
 _NO_PHOTOS = "this recording holds no photos, so it doesn't cover the pre-processing or the decoding"
 
 
@@ -63,6 +67,8 @@ class Replayer:
             return
         if not any(name.startswith("photo.") for case in manifest.cases for name in case.files):
             self.notes.append(_NO_PHOTOS)
+        elif manifest.pipeline is None:
+            self.notes.append(_NO_PIPELINE)
         if manifest.labels is not None:
             self._recipe_problems += label_problems(recipe.labels, manifest.labels)
         if manifest.threshold not in (None, recipe.threshold):
@@ -86,6 +92,9 @@ class Replayer:
         )
         if ends_only and case.detections is None:
             return CaseResult(case.name, None, "the model takes other inputs, and this case has only tensors")
+        is_batch = any(array.ndim == 4 and len(array) > 1 for array in case.inputs.values())
+        if is_batch and self._model.takes_one_image:
+            return CaseResult(case.name, None, "the model takes one image, and this case is a batch")
         try:
             if case.photo is None:
                 result = _check_network(self._model, case, self._tolerance)

@@ -9,7 +9,9 @@ from pydantic_core import to_json
 from ort_detops.junit import JunitCase, as_junit_xml, printable
 from ort_detops.verify.comparing import Comparison
 
-_NO_EVIDENCE = "no case had a detection, so this proves little; give photos that show objects"
+_NO_EVIDENCE = (
+    "no case had a detection, or a value other than 0, so this proves little; give photos that show objects"
+)
 
 
 @dataclass(frozen=True)

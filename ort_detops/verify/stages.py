@@ -45,6 +45,8 @@ class Stages:
         self.session, self.feeds = session, feeds_of(session)
         self.recipe = Recipe.load(metadata) or Recipe()
         self.takes_photos = takes_photos(self.feeds)
+        sizes = [feed.shape[0] for feed in self.feeds if len(feed.shape) == 4]
+        self.takes_one_image = self.takes_photos or 1 in sizes
         self.output_names = [item.name for item in session.get_outputs()]
         self._prefer_paddle = stored_version(metadata) == 1
 
@@ -81,6 +83,10 @@ class Stages:
             return result.with_problems(
                 f"the outputs come as {', '.join(order)}; expected {', '.join(expected)}"
             )
+        for name in order if result else ():  # And by type, which `compare` leaves to typed numbers.
+            mine, theirs = got[name], expected[name]
+            if mine.dtype.kind == theirs.dtype.kind == "i" and mine.dtype != theirs.dtype and theirs.size:
+                result = result.with_problems(f"{name} is {kind_of(mine)}; expected {kind_of(theirs)}")
         return result
 
 

@@ -24,6 +24,13 @@ class Tolerance:
 
     None does so if either the model or its reference computes in float16, but not both.
     """
+    top_k: int | None = None
+    """The most detections that the model keeps for an image, or -1 for all."""
+    score_threshold: float | None = None
+    """The score below which it drops them. Rounding can tip a detection over either limit.
+
+    For None, `replay` reads each from the model's NMS op. Without one, the detections must suggest it.
+    """
 
     def __post_init__(self) -> None:
         limits = (self.score, self.pixels, self.values, self.unmatched)

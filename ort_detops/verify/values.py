@@ -26,6 +26,8 @@ def mask_differences(got: Array, expected: Array, tolerance: Tolerance) -> tuple
         return differences(got, expected, tolerance)
     share, bad, largest = _FLOAT16_MASK_SHARE if tolerance.float16 else _MASK_SHARE, 0, 0.0
     for mine, theirs in zip(got, expected, strict=True):
+        if np.array_equal(mine, theirs):
+            continue
         wrong, error = _wrong_values(mine, theirs, tolerance)
         area = np.count_nonzero(theirs)
         has_rim = theirs.dtype.kind != "f" or area == np.count_nonzero(theirs == 1)
@@ -35,17 +37,12 @@ def mask_differences(got: Array, expected: Array, tolerance: Tolerance) -> tuple
     return (f"differs for {bad} of {len(expected)} detections" if bad else None), largest
 
 
-def telling_values(expected: Array, tolerance: Tolerance) -> int:
-    """How many values a model has to get right: those for which 0 would be a wrong answer."""
-    if expected.dtype.kind != "f":
-        return expected.size
-    wrong, _ = _wrong_values(np.zeros_like(expected), expected, tolerance)
-    return int(np.count_nonzero(wrong & np.isfinite(expected)))
-
-
 def same_type(got: Array, expected: Array, tolerance: Tolerance) -> bool:
-    both_float = got.dtype.kind == expected.dtype.kind == "f"
-    return bool(got.dtype == expected.dtype or (tolerance.float16 and both_float))
+    """Whether the types agree. 32 bits go with 64, which is what NumPy makes of typed numbers."""
+    if got.dtype.kind != expected.dtype.kind:
+        return False
+    is_wide = min(got.itemsize, expected.itemsize) >= 4
+    return bool(got.dtype == expected.dtype or is_wide or (tolerance.float16 and got.dtype.kind == "f"))
 
 
 def kind_of(array: Array) -> str:

@@ -10,6 +10,7 @@ from onnxruntime.transformers.float16 import convert_float_to_float16
 
 from ort_detops import Graph
 from ort_detops.verify import replay
+from ort_detops.verify.precision import precision_of
 from ort_detops.verify.recording import Case, write_case
 
 
@@ -79,6 +80,26 @@ def test_a_recording_catches(cli, fault, case, missing, extra):
     assert replay("model.onnx", "answers") and not replay("faulty.onnx", "answers")
 
 
+def test_a_replay_says_that_no_pipeline_checked_the_recording(cli):
+    cli("verify model.onnx photo.jpg --record answers")
+    assert "no pipeline checked" in cli("verify model.onnx --recording answers").err
+    manifest = Path("answers/recording.json")
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"pipeline": "PaddleX"}))
+    assert not replay("model.onnx", "answers").notes
+
+
+def test_the_limits_that_rounding_can_cross_are_read_from_the_model(cli):
+    cli("export paddle -o limited.onnx --max-detections 7 --score-threshold 0.25")
+    precision = precision_of(Path("limited.onnx"))
+    assert (precision.top_k, precision.score_threshold) == (7, 0.25)
+
+
+def test_a_recording_holds_the_counts_to_their_type(cli):
+    cli("verify model.onnx photo.jpg --record answers")
+    with_fault(lambda g, rows, counts: (rows, g.op("Cast", counts, to=onnx.TensorProto.INT64)))
+    assert "is int64 [1]; expected int32 [1]" in cli("verify faulty.onnx --recording answers", status=1).out
+
+
 def test_a_tolerance_can_be_widened(cli):
     cli("verify model.onnx photo.jpg --record answers")
     with_fault(in_first_row([0, 0, 1.0, 0, 1.0, 0]))
@@ -105,7 +126,7 @@ def test_a_recording_covers_photo_to_boxes(cli, flags, problem):
     assert problem in report_of(cli, "faulty.onnx --recording answers", status=1)["cases"][0]["problems"][0]
 
 
-@pytest.mark.parametrize("flag", ["--preprocess", "--padded", "--no-fuse"])
+@pytest.mark.parametrize("flag", ["--preprocess", "--padded", "--no-fuse", "--batch 1"])
 def test_other_forms_of_a_model_share_a_recording(cli, flag):
     cli(f"export paddle -o other.onnx {flag}")
     for recorded, replayed in (("model", "other"), ("other", "model")):
@@ -172,7 +193,7 @@ def test_a_recordings_text_files_are_checked(cli, file, change, message):
 
 
 def test_a_case_that_is_mostly_ties_is_inconclusive_and_fails_the_run(cli):
-    rows = np.float32([[1, 0.9, 0, 0, 10, 10], *([1, 0.25, x, 0, x + 10, 10] for x in range(20, 100, 20))])
+    rows = np.float32([[1, 0.9, 0, 0, 10, 10], *([1, 0.25, x, 0, x + 10, 10] for x in range(20, 420, 20))])
     g = Graph("echo")
     g.output("found", g.op("Identity", g.input("rows", np.float32, ["count", 6])))
     onnx.save(g.model(), "echo.onnx")

@@ -39,4 +39,4 @@ def test_no_stored_picture_has_ties_that_could_excuse_a_wrong_box(name):
         moved.rows[:, COORDINATES] *= 1.02
         for image in np.flatnonzero(pictures):  # On the blank one, all places score alike.
             rows = np.flatnonzero(table.images == image).tolist()
-            assert not tied_pairs(moved, table, rows, rows)
+            assert not tied_pairs(moved, table, rows, rows, top_k=len(rows))

@@ -80,9 +80,9 @@ def test_fractions_of_the_image_get_a_finer_tolerance():
 
 def test_another_choice_among_tied_scores_matches_but_a_loss_does_not():
     rows = np.float32([[1, 0.25, x, 0, x + 10, 10] for x in range(0, 100, 20)])
-    result = compare(rows[1:], rows[:-1])
+    result = compare(rows[1:], rows[:-1], Tolerance(top_k=4))
     assert result and (result.matched, result.tied) == (3, 1) and "1 gave way" in str(result)
-    assert not compare(rows[1:], rows)
+    assert not compare(rows[1:], rows, Tolerance(top_k=5))
 
 
 def test_labels_scores_and_boxes_in_outputs_of_their_own():
@@ -210,3 +210,75 @@ def test_small_probabilities_are_held_to_their_own_scale():
     expected = np.random.default_rng(0).dirichlet(np.full(1000, 20.0), 1).astype(np.float32)
     assert expected.max() < Tolerance().values
     assert compare(expected * np.float32(1.0001), expected) and not compare(expected[:, ::-1], expected)
+
+
+@pytest.mark.parametrize(
+    ("sure", "top_k", "is_cut"),
+    [(5, None, False), (30, None, True), (5, 8, True), (30, 100, False), (30, -1, False)],
+)
+def test_a_tied_box_may_lie_elsewhere_only_at_the_cut_of_a_top_k(sure, top_k, is_cut):
+    got = tied_scene(sure, 3)
+    got[-1, [3, 5]] += 30
+    assert bool(compare(got, tied_scene(sure, 3), Tolerance(top_k=top_k))) == is_cut
+
+
+def scene(scores):
+    return np.float32([[1, score, 50 * x, 0, 50 * x + 40, 40] for x, score in enumerate(scores)])
+
+
+@pytest.mark.parametrize("limits", [{}, {"top_k": 100, "score_threshold": 0.3}])
+@pytest.mark.parametrize(
+    "scores", [np.linspace(0.905, 0.9, 6), np.linspace(0.905, 0.9, 30), np.linspace(0.309, 0.301, 6)]
+)
+@pytest.mark.parametrize("change", [[1, 0, 0, 0, 0, 0], [0, 0, 0, 100, 0, 100]], ids=["label", "place"])
+def test_float16_excuses_no_changed_box_among_crowded_scores(limits, scores, change):
+    got = scene(scores)
+    got[1] += change
+    has_crossed_twice = limits and scores[0] < 0.31 and not change[0]  # One box went, and another came.
+    assert bool(compare(got, scene(scores), Tolerance(float16=True, **limits)).problems) != has_crossed_twice
+
+
+@pytest.mark.parametrize("limits", [{}, {"top_k": 100, "score_threshold": 0.3}])
+@pytest.mark.parametrize(
+    "row",
+    [
+        pytest.param([1, 0.9, 0, 0, 40, 40], id="the best box again"),
+        pytest.param([1, 0.85, 1, 0, 41, 40], id="nearly the best box"),
+        pytest.param([1, 0.301, 0, 0, 40, 40], id="the best box, faint"),
+        pytest.param([1, 0.301, 40, 90, 0, 50], id="upside down"),
+        pytest.param([1, 0.301, 1e6, 1e6, 2e6, 2e6], id="far outside"),
+        pytest.param([1, -3, 0, 50, 40, 90], id="a negative score"),
+    ],
+)
+def test_float16_excuses_no_extra_row_that_rounding_cannot_cause(limits, row):
+    expected, tolerance = scene(np.linspace(0.9, 0.4, 12)), Tolerance(float16=True, **limits)
+    assert compare(np.vstack([expected, np.float32([1, 0.301, 0, 50, 40, 90])]), expected, tolerance)
+    assert compare(np.vstack([expected, np.float32(row)]), expected, tolerance).problems
+
+
+@pytest.mark.parametrize("threshold", [None, 0.3])
+@pytest.mark.parametrize("faint", [[0.301], [0.301, 0.3015]])
+def test_a_few_boxes_may_cross_the_threshold_in_float16(threshold, faint):
+    rows, tolerance = scene([0.9, *faint]), Tolerance(float16=True, score_threshold=threshold)
+    for result in (compare(rows[:1], rows, tolerance), compare(rows, rows[:1], tolerance)):
+        assert result and result.borderline == len(faint)
+    assert bool(compare(rows[:0], rows[1:], tolerance)) == (threshold is not None)
+    assert compare(rows[:1], rows, Tolerance(float16=True, score_threshold=0.05)).problems
+
+
+def test_nan_matching_nan_is_inconclusive_and_zeros_are_no_evidence():
+    rows = scene([0.9, 0.8])
+    rows[:, 2:] = np.nan
+    for array in (np.full((1, 10), np.nan), np.full((3, 6), np.nan), np.full(4, np.inf), rows):
+        result = compare(array, array)
+        assert not result and not result.evidence and "inconclusive" in str(result)
+    zeros, faint = np.zeros((1, 1, 8, 8)), np.full((1, 1, 8, 8), 1e-9)
+    assert (compare(zeros, zeros).evidence, compare(faint, faint).evidence) == (0, 64)
+    assert "64 values compared" in str(compare(zeros, zeros))
+
+
+def test_typed_numbers_can_be_the_expected_values():
+    rows = np.array([[1, 0.9, 10, 10, 50, 50]])
+    assert compare([rows.astype(np.float32), np.int32([1])], [rows, np.array([1])]).matched == 1
+    assert compare(np.float32([0.1, 0.7]), np.array([0.1, 0.7]))
+    assert not compare(np.float16([0.5, 0.25]), np.array([0.5, 0.25]))

@@ -126,6 +126,23 @@ def test_a_model_for_one_image_is_tried_on_no_batch(cli):
     assert [case["name"] for case in cases] == ["photo.jpg", "blank", "grainy blank"]
 
 
-def test_a_model_with_other_outputs_than_paddles_is_refused(cli):
-    cli("export paddle -o split.onnx --outputs split")
-    assert "exported with --outputs" in cli(f"verify split.onnx --paddle paddle {PYTHON}", status=1).err
+@pytest.mark.parametrize("flags", ["", "--padded", "--preprocess"])
+def test_split_outputs_are_held_to_paddles(cli, flags):
+    cli(f"export paddle -o split.onnx --outputs split {flags}")
+    assert report_of(cli, "split.onnx photo.jpg --paddle paddle --record answers")["cases"][0]["matched"] > 5
+    cli("verify split.onnx --recording answers")
+    cli(f"export paddle -o faulty.onnx --outputs split --score-threshold 0.99 {flags}")
+    assert json.loads(cli("verify faulty.onnx --recording answers --json -", 1).out)["cases"][0]["missing"]
+
+
+def test_a_model_that_stops_before_nms_is_refused(cli):
+    cli("export paddle -o raw.onnx --outputs before-nms")
+    assert "exported with --outputs" in cli(f"verify raw.onnx --paddle paddle {PYTHON}", status=1).err
+
+
+@pytest.mark.parametrize("flags", ["--bgr", "--mean 0.1 --std 0.5", "--labels labels.txt"])
+def test_a_recipe_that_contradicts_the_config_is_not_recorded_as_paddles(cli, flags):
+    Path("labels.txt").write_text("sailboat\nkite\nballoon\n")
+    cli(f"export paddle -o faulty.onnx {flags}")
+    error = cli(f"verify faulty.onnx photo.jpg --paddle paddle {PYTHON} --record answers", status=1).err
+    assert "not that of Paddle's config file" in error and not Path("answers").exists()
