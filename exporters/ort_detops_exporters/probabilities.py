@@ -2,7 +2,7 @@
 
 ONNX Runtime's Sigmoid is a polynomial that is right to about 1e-7, and gives 0 from -18 down. Its Softmax
 gives 0 where Paddle's stops at e^-64. Both suit a gate or a score, and are the fast way. But a logarithm, a
-root or a division magnifies the error, and `log(sigmoid(-24))` becomes -inf.
+root, a division or a test for zero magnifies the error, and `log(sigmoid(-24))` becomes -inf.
 """
 
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from .lowerings.activations import clipped_logits
 from .rewrites.draft import Draft
 
 # The operand whose relative error counts.
-_MAGNIFYING = {"Log": 0, "Sqrt": 0, "Pow": 0, "Reciprocal": 0, "Div": 1}
+_MAGNIFYING = {"Log": 0, "Sqrt": 0, "Pow": 0, "Reciprocal": 0, "Div": 1, "Sign": 0}
 # After these, little is left of a small operand's error.
 _DROWNING = ("Conv", "ConvTranspose", "MatMul", "Gemm", "Shape", "Exp")
 
@@ -39,9 +39,7 @@ def sharpen_probabilities(g: Graph) -> None:
 
 
 def _magnified_probabilities(graph: ir.Graph) -> list[ir.Node]:
-    waiting = [
-        node.inputs[_MAGNIFYING[node.op_type]] for node in graph.all_nodes() if node.op_type in _MAGNIFYING
-    ]
+    waiting = [_magnified_operand(node) for node in graph.all_nodes()]
     seen: set[ir.Node] = set()
     found = []
     while waiting:
@@ -54,6 +52,13 @@ def _magnified_probabilities(graph: ir.Graph) -> list[ir.Node]:
         elif node.op_type not in _DROWNING and not node.domain:
             waiting += _sources(node)
     return found
+
+
+def _magnified_operand(node: ir.Node) -> Value | None:
+    if node.op_type == "Cast" and node.outputs[0].dtype == ir.DataType.BOOL:
+        x = node.inputs[0]
+        return x if x is not None and x.dtype is not None and x.dtype.is_floating_point() else None
+    return node.inputs[_MAGNIFYING[node.op_type]] if node.op_type in _MAGNIFYING else None
 
 
 def _sources(node: ir.Node) -> Iterator[Value | None]:

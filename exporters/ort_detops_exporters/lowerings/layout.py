@@ -38,17 +38,21 @@ def _zeros_need_care(g: Builder, x: Value, shape: Value) -> bool:
         return False
     # Where one number is open, -1 can stand in for it. Paddle 2 refuses -1 beside an empty axis.
     has_several = wanted.count(None) > 1 or (None in wanted and 0 in wanted)
-    return has_several or (
-        -1 in wanted and g.saved_by >= "3" and (None in wanted or _copies_open_sizes(x, wanted))
-    )
+    if has_several or g.saved_by < "3":
+        return has_several
+    if -1 in wanted:
+        return None in wanted or _copies_open_sizes(x, wanted)
+    return 0 in wanted and not all(_are_open_sizes_copied(x, wanted))
 
 
 def _copies_open_sizes(x: Value, wanted: list[int | None]) -> bool:
     """Whether `wanted` copies an open size, and leaves another one to its -1."""
-    is_copied = [
-        index < len(wanted) and wanted[index] == 0 for index, size in enumerate(sizes(x)) if size is None
-    ]
+    is_copied = _are_open_sizes_copied(x, wanted)
     return any(is_copied) and not all(is_copied)
+
+
+def _are_open_sizes_copied(x: Value, wanted: list[int | None]) -> list[bool]:
+    return [index < len(wanted) and wanted[index] == 0 for index, size in enumerate(sizes(x)) if size is None]
 
 
 def _reshape_maybe_empty(g: Builder, x: Value, shape: Value) -> Value:
@@ -74,6 +78,8 @@ def _reshape_maybe_empty(g: Builder, x: Value, shape: Value) -> Value:
     found = (
         dims(g.reshape(x, shape)) if 0 not in sizes(x) else [None if size == -1 else size for size in wanted]
     )
+    if None not in wanted and -1 not in wanted and None in sizes(x):  # Each 0 may be a size or a copy.
+        found = [size or None for size in wanted]
     return with_dims(g.op("Reshape", x, new, allowzero=1), found)
 
 
