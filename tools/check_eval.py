@@ -1,5 +1,7 @@
 """Checks `ort-detops eval` on a trained model: against pycocotools, and across the formats of labels.
 
+It also holds the model's float16 and int8 copies to the AP that they may lose.
+
 python -m tools.check_eval PADDLE_MODEL PHOTOS COCO_FILE EXPECTED_AP
 """
 
@@ -17,6 +19,7 @@ from pycocotools.cocoeval import COCOeval
 from ort_detops.files import scratch_folder
 
 _TOLERANCE = 1e-6  # YOLO's fractions round the boxes' last bits.
+_MAX_DROPS = {"--fp16": 0.002, "--int8": 0.02}
 _ONE_THREAD = ("--threads", 1)  # CI runs other steps beside this one.
 
 
@@ -60,6 +63,15 @@ def save_as_voc_and_yolo(coco_file: Path, voc: Path, yolo: Path) -> None:
         (yolo / f"{stem}.txt").write_text("\n".join(lines))
 
 
+def check_smaller_copies(paddle_model: str, model: Path, photos: str, coco_file: Path) -> None:
+    copy = model.with_name("copy.onnx")
+    for flag, drop in _MAX_DROPS.items():
+        command("export", paddle_model, "-o", copy, flag, *([photos] if flag == "--int8" else []))
+        gate = ("--annotations", coco_file, "--baseline", model, "--max-drop", drop)
+        command("eval", copy, photos, *_ONE_THREAD, *gate)
+        print(f"{flag}: loses at most {drop} of AP")
+
+
 def main(paddle_model: str, photos: str, coco_file: Path, expected_ap: float) -> None:
     with scratch_folder() as folder:
         model, results, scores = folder / "model.onnx", folder / "results.json", folder / "scores.json"
@@ -76,6 +88,7 @@ def main(paddle_model: str, photos: str, coco_file: Path, expected_ap: float) ->
             print(f"eval, from {name}: AP {ap:.6f}")
             if abs(ap - reference) > _TOLERANCE:
                 raise SystemExit("that is not pycocotools' AP")
+        check_smaller_copies(paddle_model, model, photos, coco_file)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,8 @@ ONNX Runtime would do some of this each time that it loads the model, but not fo
 convolutions, and other providers may not do it at all.
 """
 
+import math
+
 import numpy as np
 import onnx_ir as ir
 
@@ -24,6 +26,37 @@ def absorb_affine_steps(g: Builder) -> None:
     for node in [each for each in g.body.all_nodes() if each.op_type in _CONVOLUTIONS]:
         with np.errstate(all="ignore"):  # Weights may be NaN, and variances negative.
             _absorb(g, node)
+
+
+def absorb_leading_scales(g: Builder) -> None:
+    """Drop each chain of scalar factors that comes to 1, and fold any other into the convolution after it."""
+    for node in list(g.body.all_nodes()):
+        for place, value in enumerate(node.inputs):
+            if value is None or _factor(node) is not None:
+                continue
+            source, factor = value, 1.0
+            while (step := _factor(source.producer())) is not None:
+                source, factor = step[0], factor * step[1]
+            if source is value:
+                continue
+            if math.isclose(factor, 1, rel_tol=1e-6):
+                node.replace_input_with(place, source)
+            elif place == 0 and node.op_type in _CONVOLUTIONS:
+                weight_at, _ = _CONVOLUTIONS[node.op_type]
+                if (weight := node.inputs[weight_at]) is not None and (kernels := data(weight)) is not None:
+                    node.replace_input_with(weight_at, g.constant(kernels * factor, kernels.dtype))
+                    node.replace_input_with(place, source)
+
+
+def _factor(node: ir.Node | None) -> tuple[Value, float] | None:
+    """What a node multiplies, and by which number, if that is all it does."""
+    if node is None or node.op_type not in ("Mul", "Div"):
+        return None
+    x, operand = node.inputs
+    number = None if operand is None else data(operand)
+    if x is None or number is None or number.ndim or number.dtype.kind != "f" or not 0 < number < math.inf:
+        return None
+    return x, float(number if node.op_type == "Mul" else 1 / number.astype(float))
 
 
 def _absorb(g: Builder, node: ir.Node) -> None:

@@ -113,6 +113,9 @@ class Builder(Graph):
         self.saved_by = saved_by  # Such as "2.1.3". Paddle's releases sort as text.
         self.declared: Sequence[Variable] = ()  # What the file says of the current op's outputs.
         self.declared_operand = Variable()  # And of its first input.
+        self.rounds_features = (
+            True  # Whether PaddleSlim's simulated quantisation applies to more than weights.
+        )
         self.has_guessed = False  # Whether `is_one` had to.
         self._ones: Mapping[tuple[Value, int], bool] | None = None
         self._shared = _Shared()
@@ -123,7 +126,7 @@ class Builder(Graph):
         child = type(self)(self.work_limit, self.saved_by, self.unique_name(name))
         child.join(self)
         child._shared, child._made = self._shared, self._made.new_child()
-        child._counts = self._counts.new_child()
+        child._counts, child.rounds_features = self._counts.new_child(), self.rounds_features
         return child
 
     def plain(self) -> Graph:

@@ -11,7 +11,7 @@ from ort_detops.graph import Graph, Value
 from ort_detops.recipe import Recipe
 
 from . import image_size
-from .absorbing import absorb_affine_steps
+from .absorbing import absorb_affine_steps, absorb_leading_scales
 from .builder import Builder, Dim
 from .config import read_recipe
 from .controls import (
@@ -50,6 +50,7 @@ def export_paddle(
     add_nms: bool | None = None,
     controls: ExportControls | None = None,
     target: str = "default",
+    round_features: bool = True,
 ) -> onnx.ModelProto:
     """Convert a Paddle inference model, of any version from 1.x to 3.x. Paddle need not be installed.
 
@@ -60,6 +61,7 @@ def export_paddle(
     By default it gets them if its pre-processing is known. `controls` changes NMS, shapes and outputs.
     With "standard" as the `target`, the model has only standard ONNX ops, and runs without the op library.
     With "cpu", its convolutions are faster ones that only the CPU has.
+    Without `round_features`, a PaddleSlim model clips its features but does not round them, for `to_int8`.
 
     Raises ModelFileError if the files are missing or damaged, and UnsupportedError, listing every such op, if
     the graph cannot be exported faithfully.
@@ -80,6 +82,7 @@ def export_paddle(
         add_nms=add_nms,
         controls=controls,
         target=target,
+        round_features=round_features,
     )
 
 
@@ -93,6 +96,7 @@ def convert(
     add_nms: bool | None = None,
     controls: ExportControls | None = None,
     target: str = "default",
+    round_features: bool = True,
 ) -> onnx.ModelProto:
     """Turn a pruned program into a checked model. This empties `weights`."""
     goal = find_target(target)
@@ -105,7 +109,7 @@ def convert(
             )
         recipe = sized_recipe(recipe, controls)
         fixed = fixed_sizes(program, controls, lambda trial: translate(program, dict(weights), trial))
-        g = translate(program, weights, fixed)
+        g = translate(program, weights, fixed, round_features=round_features)
         sharpen_probabilities(g)
         if recipe or add_nms or controls.outputs != "paddle":
             recipe = finish_and_describe(g, recipe or Recipe(), program.saved_by, add_nms=add_nms)
@@ -124,9 +128,16 @@ def convert(
     return model
 
 
-def translate(program: Program, weights: dict[str, Array], fixed: FixedSizes | None = None) -> Graph:
+def translate(
+    program: Program,
+    weights: dict[str, Array],
+    fixed: FixedSizes | None = None,
+    *,
+    round_features: bool = True,
+) -> Graph:
     """Returns a tidy graph in which every value has its type and rank. This empties `weights`."""
     g = Builder(WorkLimit(program.op_count), program.saved_by)
+    g.rounds_features = round_features
     public = [*program.feeds, *(name for name, _ in program.fetches)]
     g.reserve([*public, *(f"{name}.counts" for name in public), *program.variables])
     if len(set(program.feeds)) < len(program.feeds) or "" in public:
@@ -143,6 +154,8 @@ def translate(program: Program, weights: dict[str, Array], fixed: FixedSizes | N
     _add_fetches(g, program, scope)
     _name_after_variables(g, contents, program.parameters)
     declare_fixed_sizes(g, fixed or {})
+    if not round_features:
+        absorb_leading_scales(g)
     tidy(g.ir_model)
     absorb_affine_steps(g)
     tidy(g.ir_model)

@@ -30,6 +30,10 @@ def _control(text: str, *names: str, **settings: Any) -> Any:
     return typer.Option(*names, help=text, rich_help_panel="NMS, shapes and outputs", **settings)
 
 
+def _precision(text: str, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel="Smaller numbers", **settings)
+
+
 def export(
     path: Annotated[Path, typer.Argument(help=PADDLE_PATH_HELP)],
     output: Annotated[Path | None, output_file("The ONNX file to write.", "--output", "-o")] = None,
@@ -70,6 +74,21 @@ def export(
             "--add-nms/--no-add-nms",
         ),
     ] = None,
+    fp16: Annotated[bool, _precision("Put the network in float16, for a GPU.", "--fp16")] = False,
+    int8: Annotated[
+        list[Path] | None,
+        _precision(
+            "Put the network in int8, calibrated on this photo or folder. May be repeated.",
+            "--int8",
+            metavar="PHOTOS",
+        ),
+    ] = None,
+    int8_noise: Annotated[
+        float | None,
+        _precision(
+            "A layer stays in float if int8 adds more than this share of noise. Default: 0.01.", min=0, max=1
+        ),
+    ] = None,
     config: Annotated[Path | None, _option("A config file to read in place of the model's own.")] = None,
     no_config: Annotated[bool, _option("Read no config file.", "--no-config")] = False,
     labels: Annotated[Path | None, _option("A text file with one label a line, from class 0 on.")] = None,
@@ -95,6 +114,7 @@ def export(
     pad_to: Annotated[int | None, _option("Pad each side with zeros to a multiple of this.")] = None,
 ) -> None:
     """Convert a Paddle inference model to one ONNX file, with its pre-processing and labels."""
+    from ort_detops.cli.precision_flags import PrecisionFlags
     from ort_detops.cli.recipe_flags import StepFlags, fixed_size, with_flags
     from ort_detops.photos.feeding import check_fit
     from ort_detops.recipe import Recipe, RecipeError
@@ -111,6 +131,8 @@ def export(
         raise typer.BadParameter(
             "--decode needs op libraries, so it can't go with --target standard; use --preprocess"
         )
+    precision = PrecisionFlags(fp16, int8 or [], int8_noise)
+    precision.check(target)
     if not (output or triton):
         raise typer.BadParameter("give -o FILE.onnx, or --triton FOLDER")
     if triton_root and not (triton and triton_root.startswith("/")):
@@ -123,7 +145,7 @@ def export(
         name = output.stem if output else graph.absolute().parent.name
         served = TritonFolder(triton, name, triton_root) if triton else None
         outputs = [*([output] if output else []), *(served.files if served else [])]
-        check_outputs(outputs, filter(None, [config, labels, path, *paddle_files(graph)]))
+        check_outputs(outputs, filter(None, [config, labels, path, *paddle_files(graph), *(int8 or [])]))
         recipe = read_config(config) if config else None if no_config else read_recipe(graph.parent)
         flags = StepFlags(size, short_side, max_side, interpolation, bgr, mean, std, pixel_range, pad_to)
         recipe = with_flags(recipe or Recipe(), flags, read_labels(labels) if labels else None, threshold)
@@ -136,8 +158,16 @@ def export(
             outputs=output_form,
         )
         model = export_paddle(
-            graph, recipe=recipe, fuse=fuse, padded=padded, add_nms=add_nms, controls=controls, target=target
+            graph,
+            recipe=recipe,
+            fuse=fuse,
+            padded=padded,
+            add_nms=add_nms,
+            controls=controls,
+            target=target,
+            round_features=not int8,
         )
+    model = precision.apply(model)
     recipe = Recipe.load(model) or recipe
     if preprocess or decode:
         model = with_preprocessing(model, decode=decode)

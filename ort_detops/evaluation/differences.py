@@ -43,6 +43,11 @@ def difference(
     return PhotoDifference(photo, shared, lost, gained, distance, greatest)
 
 
+def agreement(differences: Sequence[PhotoDifference]) -> float | None:
+    greatest = sum(each.greatest_distance for each in differences)
+    return 1 - sum(each.distance for each in differences) / greatest if greatest else None
+
+
 def _matches(baseline: Sequence[Record], model: Sequence[Record]) -> Iterator[tuple[float, float, float]]:
     """The two scores and the IoU for each object. The score is 0 in a model that doesn't find it."""
     for label in sorted({each["label"] for each in (*baseline, *model)}):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ort_detops.errors import DetopsError
 from ort_detops.evaluation.annotations.labelled import some_of
-from ort_detops.evaluation.differences import PhotoDifference
+from ort_detops.evaluation.differences import PhotoDifference, agreement
 from ort_detops.evaluation.scoring import Kind, Scores
 
 DEFAULT_MAX_DROP = 0.01
@@ -52,8 +52,7 @@ class Evaluation:
         AP goes by the order of scores alone, and a wrong model can raise it by luck. This falls with any
         change in a score, a box or a label.
         """
-        greatest = sum(each.greatest_distance for each in self.differences)
-        return 1 - sum(each.distance for each in self.differences) / greatest if greatest else None
+        return agreement(self.differences)
 
     def drop(self, kind: Kind = "boxes") -> float:
         """How much lower the model's AP is than the baseline's."""

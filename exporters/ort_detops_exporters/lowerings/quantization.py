@@ -1,7 +1,7 @@
 """PaddleSlim's simulated quantisation.
 
 It stays in floats, as in Paddle: ONNX's QuantizeLinear rounds and saturates differently. What applies to
-weights is folded away.
+weights is folded away. A graph that is to be put in real int8 only clips its features.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ import numpy as np
 
 from ort_detops.graph import Value
 
-from ..builder import Builder, dtype, rank
+from ..builder import Builder, data, dtype, rank
 from ..errors import InvalidOpError, UnsupportedError
 from ..registry import Ints, lowers
 from .elementwise import round_half_away
@@ -34,7 +34,10 @@ def _spread(g: Builder, scale: Value, x: Value, axis: int) -> Value:
 
 def _quantize(g: Builder, x: Value, scale: Value, levels: int, round_type: int) -> Value:
     inverse = g.op("Reciprocal", g.where(g.op("LessOrEqual", scale, 1e-30), g.op("Add", scale, 1e-6), scale))
-    steps = g.op("Mul", x, g.op("Mul", inverse, levels))
+    factor = g.op("Mul", inverse, levels)
+    if not g.rounds_features and data(x) is None and not rank(scale):
+        return g.op("Mul", g.op("Clip", x, g.op("Neg", scale), scale), factor)
+    steps = g.op("Mul", x, factor)
     if round_type == 0:
         return g.op("Clip", g.op("Round", steps), -levels - 1, levels)
     return round_half_away(g, g.op("Clip", steps, -levels, levels))
