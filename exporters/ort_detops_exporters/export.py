@@ -7,6 +7,7 @@ from collections import ChainMap
 import numpy as np
 import onnx
 
+from ort_detops.domain import DOMAIN
 from ort_detops.graph import Graph, Value
 from ort_detops.recipe import Recipe
 
@@ -31,7 +32,7 @@ from .limits import MAX_RANK, WorkLimit
 from .liveness import prune
 from .open_ranks import MainScope
 from .probabilities import sharpen_probabilities
-from .program import PER_IMAGE_FEEDS, Program, Variable, walk
+from .program import PER_IMAGE_FEEDS, Program, Variable
 from .readers import read_program
 from .readers.locate import located
 from .readers.weights import read_weights
@@ -111,6 +112,7 @@ def convert(
         fixed = fixed_sizes(program, controls, lambda trial: translate(program, dict(weights), trial))
         g = translate(program, weights, fixed, round_features=round_features)
         sharpen_probabilities(g)
+        needed_library = _count_of_our_ops(g) > 0
         if recipe or add_nms or controls.outputs != "paddle":
             recipe = finish_and_describe(g, recipe or Recipe(), program.saved_by, add_nms=add_nms)
         recipe = set_nms(g, controls, recipe)
@@ -119,6 +121,9 @@ def convert(
         recipe = recipe and with_output_form(g, controls.outputs, recipe)
         if fuse:
             apply(g, [*FUSIONS, *SPEEDUPS])
+        is_nms_unasked = recipe and recipe.head and add_nms is None and not padded
+        if is_nms_unasked and target == "default" and not needed_library and _count_of_our_ops(g) == 1:
+            goal = find_target("standard")  # Programs load such a model without the library.
         goal.convert(g)
         if is_heavy:
             gc.collect()  # Nodes and values refer to each other, and dead ones may hold weights.
@@ -126,6 +131,10 @@ def convert(
     if recipe:
         recipe.store(model)
     return model
+
+
+def _count_of_our_ops(g: Graph) -> int:
+    return sum(node.domain == DOMAIN for node in g.body.all_nodes())
 
 
 def translate(
@@ -176,14 +185,12 @@ def _add_feeds(g: Builder, program: Program, fixed: FixedSizes) -> dict[str, Val
     declared = {name: program.variables.get(name, Variable()) for name in program.feeds}
     image = next((name for name, each in declared.items() if len(each.shape or ()) == 4), None)
     batch = (declared[image].shape or ())[0] if image else 0
-    # Early R-CNN graphs declare the largest image, but are given each at its own aspect ratio.
-    takes_any_size = any(op.type == "anchor_generator" for op in walk(program.ops))
     feeds = {}
     for name, variable in declared.items():
         if variable.dtype is None or variable.shape is None or len(variable.shape) > MAX_RANK:
             raise UnsupportedError(f"The feed {name!r} is not a tensor of a supported type.")
         shape: list[Dim] = [f"{name}_{i}" if size is None else size for i, size in enumerate(variable.shape)]
-        if name == image and takes_any_size:
+        if name == image and image_size.takes_any_size(program):
             shape[2:] = f"{name}_2", f"{name}_3"
         if variable.has_lod and shape:
             shape[0] = f"{name}_rows"

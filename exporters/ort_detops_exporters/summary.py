@@ -5,6 +5,9 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ort_detops.recipe import Recipe, RecipeError
+
+from .config import read_recipe
 from .errors import MissingWeightsError, ModelFileError, UnsupportedError
 from .export import convert
 from .folding import Array
@@ -39,6 +42,8 @@ class ModelSummary:
     has_weights: bool = False
     weights_problem: str | None = None
     """What is wrong with the weights, if they are there but cannot be read."""
+    config_problem: str | None = None
+    """What is wrong with the config file, if it is there but cannot be read."""
 
 
 def inspect_paddle(path: str | os.PathLike[str]) -> ModelSummary:
@@ -49,15 +54,18 @@ def inspect_paddle(path: str | os.PathLike[str]) -> ModelSummary:
     with located(path) as graph_file:
         program = read_program(graph_file)
         needed = prune(program)
-        weights, weights_problem = None, None
+        weights, weights_problem, recipe, config_problem = None, None, None, None
+        folder, shown_folder = str(graph_file.parent), str(shown_path(graph_file, path).parent)
         try:
             weights = read_weights(graph_file, needed)
         except MissingWeightsError:
             pass
         except ModelFileError as error:
-            weights_problem = str(error).replace(
-                str(graph_file.parent), str(shown_path(graph_file, path).parent)
-            )
+            weights_problem = str(error).replace(folder, shown_folder)
+        try:
+            recipe = read_recipe(folder)
+        except RecipeError as error:
+            config_problem = str(error).replace(folder, shown_folder)
 
     def describe(name: str, variable: str) -> TensorSummary:
         declared = program.variables.get(variable, Variable())
@@ -71,16 +79,18 @@ def inspect_paddle(path: str | os.PathLike[str]) -> ModelSummary:
         op_counts=dict(Counter(op.type for op in walk(program.ops) if op.type != COPY).most_common()),
         has_weights=weights is not None,
         weights_problem=weights_problem,
-        unsupported=unsupported_ops(needed) or _refusal(needed, weights),
+        config_problem=config_problem,
+        unsupported=unsupported_ops(needed) or _refusal(needed, weights, recipe),
     )
 
 
-def _refusal(program: Program, weights: dict[str, Array] | None) -> tuple[str, ...]:
+def _refusal(program: Program, weights: dict[str, Array] | None, recipe: Recipe | None) -> tuple[str, ...]:
     """Why the export stops, if it does. Without weights, the parameters are lowered as feeds."""
     if weights is None:
         program = replace(program, feeds=[*program.feeds, *needed_parameters(program)], parameters=[])
+        recipe = None  # It would take those feeds for images.
     try:
-        convert(program, weights or {})
+        convert(program, weights or {}, recipe=recipe)
     except (UnsupportedError, ModelFileError) as error:
         return (str(error),)
     return ()

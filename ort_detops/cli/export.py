@@ -94,7 +94,8 @@ def export(
     labels: Annotated[Path | None, _option("A text file with one label a line, from class 0 on.")] = None,
     threshold: Annotated[float | None, _option("The lowest score that `run` shows.", min=0, max=1)] = None,
     size: Annotated[
-        str | None, _option("Stretch photos to this size, and fix the image's.", metavar="HEIGHT,WIDTH")
+        str | None,
+        _option("Stretch photos to this size. With --batch, fix the image's too.", metavar="HEIGHT,WIDTH"),
     ] = None,
     short_side: Annotated[int | None, _option("Scale photos' short side to this.")] = None,
     max_side: Annotated[int | None, _option("With --short-side: the limit on the long side.")] = None,
@@ -116,13 +117,13 @@ def export(
     """Convert a Paddle inference model to one ONNX file, with its pre-processing and labels."""
     from ort_detops.cli.precision_flags import PrecisionFlags
     from ort_detops.cli.recipe_flags import StepFlags, fixed_size, with_flags
-    from ort_detops.photos.feeding import check_fit
+    from ort_detops.photos.feeding import check_fit, declared_feeds
     from ort_detops.recipe import Recipe, RecipeError
     from ort_detops.serving import with_preprocessing
     from ort_detops.serving.triton import EXTENSIONS_LIBRARY, TritonFolder
     from ort_detops_exporters import ExportControls, export_paddle, save_model
     from ort_detops_exporters.config import read_config, read_labels, read_recipe
-    from ort_detops_exporters.readers.locate import located
+    from ort_detops_exporters.readers.locate import archive_of, located
 
     start = time.perf_counter()
     if config and no_config:
@@ -137,24 +138,26 @@ def export(
         raise typer.BadParameter("give -o FILE.onnx, or --triton FOLDER")
     if triton_root and not (triton and triton_root.startswith("/")):
         raise typer.BadParameter("--triton-root takes an absolute path, and goes with --triton")
-    if preprocess or decode:
-        if batch not in (None, 1):
-            raise typer.BadParameter("with --preprocess or --decode, --batch can only be 1")
-        batch = 1 if padded else batch  # So that the rows are declared as a number.
+    if (preprocess or decode) and batch not in (None, 1):
+        raise typer.BadParameter("with --preprocess or --decode, --batch can only be 1")
     with located(path) as graph:
         name = output.stem if output else graph.absolute().parent.name
         served = TritonFolder(triton, name, triton_root) if triton else None
         outputs = [*([output] if output else []), *(served.files if served else [])]
-        check_outputs(outputs, filter(None, [config, labels, path, *paddle_files(graph), *(int8 or [])]))
+        inputs = [config, labels, path, archive_of(path), *paddle_files(graph), *(int8 or [])]
+        check_outputs(outputs, filter(None, inputs))
         recipe = read_config(config) if config else None if no_config else read_recipe(graph.parent)
         flags = StepFlags(size, short_side, max_side, interpolation, bgr, mean, std, pixel_range, pad_to)
         recipe = with_flags(recipe or Recipe(), flags, read_labels(labels) if labels else None, threshold)
+        declared_size = fixed_size(recipe, flags, input_size, has_batch=batch is not None)
+        if (preprocess or decode) and padded:
+            batch = 1  # So that the rows are declared as a number.
         controls = ExportControls(
             score_threshold=score_threshold,
             iou_threshold=iou_threshold,
             max_detections=max_detections,
             batch=batch,
-            input_size=fixed_size(recipe, flags, input_size),
+            input_size=declared_size,
             outputs=output_form,
         )
         model = export_paddle(
@@ -188,6 +191,10 @@ def export(
         seconds, megabytes = time.perf_counter() - start, output.stat().st_size / 1e6
         names = terminal.counted(len(recipe.labels), "label")
         terminal.say(f"Wrote {output} ({megabytes:.1f} MB, {names}) in {seconds:.1f} s")
+    if size and any(len(feed.shape) == 4 and None in feed.shape[1:] for feed in declared_feeds(model)):
+        terminal.note(
+            "the model still takes images of any size. To fix it, add --batch, or use --input-size."
+        )
     for note in _notes(recipe):
         terminal.note(note)
 

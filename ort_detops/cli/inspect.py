@@ -27,6 +27,8 @@ def inspect(path: Annotated[Path, typer.Argument(help=PADDLE_PATH_HELP)]) -> Non
             raise DetopsError("\n  ".join(["these ops can't be exported:", *summary.unsupported]))
         if summary.weights_problem:
             raise DetopsError(f"the graph can be exported, but not these weights. {summary.weights_problem}")
+        if summary.config_problem:
+            raise DetopsError(f"`export` needs --config or --no-config, since {summary.config_problem}")
     terminal.say(f"\nAll {sum(summary.op_counts.values()):,} ops are supported.")
     if not summary.has_weights:
         terminal.note("there are no weights beside the graph, and `export` needs them")

@@ -55,12 +55,17 @@ def with_flags(
         raise RecipeError(f"bad pre-processing flag: {first_problem(error)}") from None
 
 
-def fixed_size(recipe: Recipe, flags: StepFlags, input_size: str | None) -> tuple[int, int] | None:
-    """The image size to declare: that of `--input-size`, or that of `--size` once it is padded."""
+def fixed_size(
+    recipe: Recipe, flags: StepFlags, input_size: str | None, *, has_batch: bool
+) -> tuple[int, int] | None:
+    """The image size to declare: that of `--input-size`, or with `--batch` that of `--size` once padded.
+
+    `--size` alone declares none, since programs feed other sizes to files that were exported so.
+    """
     if input_size is not None and flags.size is not None:
         raise RecipeError("give --size or --input-size, not both")
     flag, text = ("--size", flags.size) if input_size is None else ("--input-size", input_size)
-    if text is None:
+    if text is None or (input_size is None and not has_batch):
         return None
     height, width = _numbers(flag, text, 2)
     if not (height.is_integer() and width.is_integer()):

@@ -4,8 +4,9 @@ from pathlib import Path
 import onnx
 import pytest
 
-from exporters.paddle_files import unpack_detector
+from exporters.paddle_files import runner, unpack_detector
 from ort_detops.recipe import Normalize, Pad, Recipe, Resize, ResizeShort, ToBgr
+from ort_detops.verify import assert_matches
 
 RESIZE = Resize(size=(128, 192))
 NORMALIZE = Normalize(mean=(127.5,) * 3, std=(127.5,) * 3)
@@ -60,6 +61,15 @@ def test_size_and_batch_fix_the_declared_shapes(cli):
         assert declared(onnx.load("out.onnx").graph.input) == {"image": shape}
 
 
+@pytest.mark.parametrize("name", ["faceboxes-1.8", "yolov3_pruned-2.6"])  # The second declares 128 x 128.
+def test_size_alone_leaves_the_model_its_other_sizes(cli, name):
+    Path("open").mkdir()
+    feeds, expected = unpack_detector(name, Path("open"))["one"]
+    assert "--input-size" in cli("export open -o out.onnx --mean 0 --std 1 --size 64,96").err
+    assert_matches(list(runner(onnx.load("out.onnx"))(feeds).values()), expected)
+    cli("run out.onnx photo.jpg")
+
+
 def test_a_padded_model_for_one_photo_declares_its_rows(cli):
     cli("export paddle -o out.onnx --preprocess --padded --max-detections 7")
     assert list(declared(onnx.load("out.onnx").graph.output).values()) == [[7, 6], [1]]
@@ -96,7 +106,8 @@ def test_unknown_preprocessing_is_never_guessed(cli):
         ("paddle -o model.onnx --size 640x480", "--size takes one number, or 2"),
         ("paddle -o new/", "new/ names a folder"),
         ("paddle -o -", "can't go to standard output"),
-        ("paddle -o model.onnx --size 128,200", "the model takes only (128, 192)"),
+        ("paddle -o model.onnx --size 128,200", "(128, 192)"),
+        ("paddle -o model.onnx --size 128,200 --batch 1", "the model takes only (128, 192)"),
         ("paddle -o model.onnx --input-size 128.5", "takes whole numbers"),
         ("paddle -o model.onnx --input-size 0", "from 1 to 8,192"),
         ("paddle -o model.onnx --input-size 64 --size 64", "not both"),

@@ -20,3 +20,9 @@ def test_names_every_unsupported_op_even_with_a_broken_config(cli):
     result = cli("inspect paddle", status=1)
     assert "not valid UTF-8 YAML" in result.out
     assert result.err.split()[-2:] == ["mystery", "other_box"]
+
+
+def test_fails_with_export_on_a_broken_config(cli):
+    Path("paddle/infer_cfg.yml").write_text("[")
+    assert "not valid UTF-8 YAML" in cli("export paddle -o out.onnx", status=1).err
+    assert "--no-config" in cli("inspect paddle", status=1).err

@@ -48,7 +48,10 @@ def refusal(path):
 
 @pytest.mark.parametrize(
     ("kind", "name"),
-    [("tar", "a.tar"), ("gztar", "a.tar.gz"), ("gztar", "a.tgz"), ("gztar", "a.tar"), ("zip", "A.ZIP")],
+    [
+        *[("tar", "a.tar"), ("gztar", "a.tar.gz"), ("gztar", "a.tgz"), ("zip", "A.ZIP")],
+        *[("gztar", "a.tar"), ("zip", "a.tar"), ("tar", "a.tar@key=1"), ("gztar", "a"), ("zip", "download")],
+    ],
 )
 def test_gives_the_model_and_its_config(folder, tmp_path, kind, name):
     archive = packed(folder, kind).rename(tmp_path / name)
@@ -66,6 +69,24 @@ def test_the_commands_take_it(folder, tmp_path, capsys):
     printed = capsys.readouterr().out
     assert "cat, dog" in printed
     assert "2 labels" in printed
+
+
+def test_a_model_deep_in_its_makers_folders(folder, tmp_path):
+    with tarfile.open(tmp_path / "a.tar", "w") as archive:
+        archive.add(folder, "home/aistudio/work/PaddleDetection/output_inference/ppyoloe")
+    assert inspect_paddle(tmp_path / "a.tar").has_weights
+
+
+def test_each_of_several_models_exports_by_the_path_that_is_listed(folder, capsys):
+    (shutil.copytree(folder, folder.with_name("small")) / "infer_cfg.yml").write_text("label_list: [fox]")
+    archive = packed(folder, "zip")
+    listed = [line.strip() for line in refusal(archive).splitlines()[1:]]
+    assert [Recipe.load(export_paddle(path)).labels for path in listed] == [("fox",), ("cat", "dog")]
+    assert inspect_paddle(archive / "small").graph_file == archive / "small/model.pdmodel"
+    assert f"{archive / 'large'} does not exist" in refusal(archive / "large")
+    with pytest.raises(SystemExit, match="1"):
+        main(["export", str(archive / "small"), "-o", str(archive)])
+    assert "overwrite the input" in capsys.readouterr().err
 
 
 def test_a_zip_with_backslashes(folder, tmp_path):

@@ -132,6 +132,22 @@ def test_padded_rows_are_declared(stored, batch, rows):
     assert list(shapes(model.graph.output).values()) == [[rows, 6], [batch or "batch"]]
 
 
+def test_padded_rows_are_declared_after_a_loop_over_the_batch(stored):
+    model = export(stored("picodet_esnet-2.2")[0], padded=True, max_detections=7)
+    assert list(shapes(model.graph.output).values()) == [["7*images", 6], ["images"]]
+
+
+def test_an_image_with_its_channels_last_is_fixed_too(tmp_path):
+    write_model(tmp_path, [op("relu", {"X": "image"}, {"Out": "y"})], {"image": [-1, -1, -1, 3]}, ["y"])
+    assert shapes(export(tmp_path, batch=2, input_size=(6, 8)).graph.output) == {"y": [2, 6, 8, 3]}
+
+
+def test_a_recipe_does_not_free_a_size_that_is_built_in(stored):
+    recipe = Recipe(steps=[Resize(size=(64, 256))])  # As many cells as its anchors have.
+    model = export(stored("ppyoloe-2.5")[0], recipe=recipe)
+    assert shapes(model.graph.input)["image"] == ["batch", 3, 128, 128]
+
+
 @pytest.mark.parametrize("name", ["faceboxes-1.8", "yolov3_pruned-2.6", "ppyoloe-2.5", "ppyoloe_r-3.3"])
 def test_boxes_and_scores_before_nms_lead_to_paddles_detections(stored, name):
     folder, feeds, expected = stored(name)

@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import pytest
 import yaml
 
@@ -61,6 +62,12 @@ def test_finds_what_the_deployment_code_finds(exported, name, inside):
             if f"{size}/embeddings" in results:
                 embedding = found[nearest].extras["embedding"]
                 np.testing.assert_allclose(embedding, results[f"{size}/embeddings"][index], atol=0.02)
+
+
+@pytest.mark.parametrize("name", ["ppyoloe_without_nms", "picodet_without_post_processing"])
+def test_added_nms_does_not_bring_in_the_library(exported, name):
+    session = onnxruntime.InferenceSession(exported(name).SerializeToString())
+    assert [output.name for output in session.get_outputs()][-2:] == ["detections", "detections.counts"]
 
 
 # Without its post-processing, PicoDet's own graph takes only one image.

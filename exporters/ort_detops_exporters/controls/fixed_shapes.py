@@ -7,9 +7,9 @@ from ort_detops.graph import Graph
 from ort_detops.outputs import Counts, describe_graph
 from ort_detops.recipe import Letterbox, Pad, Recipe, Resize, Step, Warp
 
-from ..errors import ModelFileError, UnsupportedError
-from ..image_size import LARGEST_STRIDE, Size, is_consistent, size_made_by
-from ..program import PER_IMAGE_FEEDS, Program
+from ..errors import UnsupportedError
+from ..image_size import Size, attempt, outputs_of_length, size_made_by, takes_sizes, with_more_cells
+from ..program import PER_IMAGE_FEEDS, Program, Variable
 from .choices import ExportControls
 
 FixedSizes: TypeAlias = Mapping[str, Mapping[int, int]]
@@ -22,15 +22,15 @@ def fixed_sizes(program: Program, controls: ExportControls, translate: _Translat
     batch, size = controls.batch, _size_of(controls)
     if batch is None and size is None:
         return {}
-    image, declared = _image(program)
+    declared = _declared_size(program)
     if size is not None and size != declared and not _takes_size(program, size, translate):
         advice = "Try sides that are multiples of its largest stride, such as 32."
         if None not in declared:
             advice += f" If its size is built in, the model takes only {declared} until it is saved again."
         raise UnsupportedError(f"The model cannot take images of {size[0]} x {size[1]}. {advice}")
-    wanted = _sizes(program, image, batch, size)
+    wanted = _sizes(program, batch, size)
     if batch is not None and batch > 1:
-        g = _attempt(translate, wanted)
+        g = attempt(lambda: translate(wanted))
         if g is None or _has_one_count(g):
             translate({})  # If this fails too, the batch is not to blame.
             raise UnsupportedError(
@@ -76,16 +76,29 @@ def _size_of(controls: ExportControls) -> Size | None:
     return None if controls.input_size is None else (int(controls.input_size[0]), int(controls.input_size[1]))
 
 
-def _image(program: Program) -> tuple[str, tuple[int | None, int | None]]:
-    """The name of the image feed, and the height and width that it declares."""
+def _image(program: Program) -> tuple[str, tuple[int, int]]:
+    """The name of the image feed, and the axes of its height and width."""
     for name in program.feeds:
         match program.variables[name].shape if name in program.variables else None:
-            case (_, 1 | 3 | 4, height, width):
-                return name, (height, width)
-    raise UnsupportedError("The shapes cannot be fixed: no feed is an image, as N x channels x H x W.")
+            case (_, 1 | 3 | 4, _, _):
+                return name, (2, 3)
+            case (_, _, _, 1 | 3 | 4):
+                return name, (1, 2)
+    raise UnsupportedError("The shapes cannot be fixed: no feed is an image, with 1, 3 or 4 channels.")
 
 
-def _sizes(program: Program, image: str, batch: int | None, size: Size | None) -> FixedSizes:
+def _declared_size(program: Program) -> tuple[int | None, ...]:
+    image, axes = _image(program)
+    return _sides(program.variables[image], axes)
+
+
+def _sides(variable: Variable, axes: tuple[int, int]) -> tuple[int | None, ...]:
+    shape = variable.shape or ()
+    return tuple(shape[axis] for axis in axes) if len(shape) == 4 else ()
+
+
+def _sizes(program: Program, batch: int | None, size: Size | None) -> FixedSizes:
+    image, axes = _image(program)
     image_shape = program.variables[image].shape or ()
     fixed: dict[str, dict[int, int]] = {}
     for name in filter(program.variables.__contains__, program.feeds):
@@ -96,41 +109,23 @@ def _sizes(program: Program, image: str, batch: int | None, size: Size | None) -
         )
         if batch is not None and len(shape) > 1 and is_per_image:
             sizes[0] = int(batch)
-        if size is not None and shape[2:] == image_shape[2:]:  # A tracker takes the frame before, too.
-            sizes[2], sizes[3] = size
+        # A tracker takes the frame before, too.
+        if size is not None and _sides(variable, axes) == _declared_size(program):
+            sizes.update(zip(axes, size, strict=True))
     return fixed
 
 
 def _takes_size(program: Program, size: Size, translate: _Translate) -> bool:
-    image, declared = _image(program)
+    image, _ = _image(program)
     batch = (program.variables[image].shape or ())[0] or 1
-    as_saved = _outputs_of_length(batch, translate(_sizes(program, image, batch, None)))
-    trials = [size]
-    if None not in declared:
-        # Anchors that were saved for one size also fit any other with as many cells, and give wrong boxes.
-        trials.append((size[0] + LARGEST_STRIDE, size[1] + 2 * LARGEST_STRIDE))
-    for trial in trials:
-        g = _attempt(translate, _sizes(program, image, batch, trial))
-        # A reshape to a built-in size may also pass, by taking one large image for several.
-        if g is None or not as_saved <= _outputs_of_length(batch, g):
-            return False
-    return True
 
+    def at_size(trial: Size | None) -> Graph:
+        return translate(_sizes(program, batch, trial))
 
-def _attempt(translate: _Translate, fixed: FixedSizes) -> Graph | None:
-    """The graph with these sizes, or None if its shapes then don't fit together."""
-    try:
-        g = translate(fixed)
-    except (ModelFileError, UnsupportedError):
-        return None
-    return g if all(map(is_consistent, g.body.all_nodes())) else None
-
-
-def _outputs_of_length(length: int, g: Graph) -> set[int]:
-    """The places of the outputs whose first axis has this length."""
-    return {place for place, value in enumerate(g.body.outputs) if value.shape and value.shape[0] == length}
+    trials = [size] if None in _declared_size(program) else [size, with_more_cells(size)]
+    return takes_sizes(trials, at_size, as_saved=at_size(None))
 
 
 def _has_one_count(g: Graph) -> bool:
     counts = {role.name for role in describe_graph(g.body) or () if isinstance(role, Counts)}
-    return any(g.body.outputs[place].name in counts for place in _outputs_of_length(1, g))
+    return any(g.body.outputs[place].name in counts for place in outputs_of_length(1, g))

@@ -18,6 +18,8 @@ from ..limits import MAX_ARCHIVE_BYTES, MAX_ARCHIVE_MEMBERS
 from .files import opened
 
 _SUFFIXES = (".tar", ".gz", ".tgz", ".bz2", ".xz", ".zip")
+_ZIP_START, _GZIP_START = b"PK\x03\x04", b"\x1f\x8b"
+_TAR_MARKS, _TAR_MARK_OFFSET = (b"ustar\x0000", b"ustar  \x00"), 257
 _MAX_HEADER_BYTES = 1 << 16
 _MAX_PADDING_BYTES = 1 << 24
 # zipfile raises RuntimeError for a password, and its subclass for a compression that it lacks.
@@ -46,13 +48,24 @@ class _BoundedTarInfo(tarfile.TarInfo):
 
 
 def is_archive(path: Path) -> bool:
-    return path.suffix.lower() in _SUFFIXES and os.path.isfile(path)  # noqa: PTH113 (pathlib may raise)
+    """By its name or its first bytes: wget leaves a link's query in the name, as in `model.tar?key=1`."""
+    if not os.path.isfile(path):  # noqa: PTH113 (pathlib may raise)
+        return False
+    if path.suffix.lower() in _SUFFIXES:
+        return True
+    try:
+        with path.open("rb") as file:
+            start = file.read(tarfile.BLOCKSIZE)
+    except OSError:  # Whoever reads it next says why.
+        return False
+    return start.startswith((_ZIP_START, _GZIP_START)) or start.startswith(_TAR_MARKS, _TAR_MARK_OFFSET)
 
 
 def unpack(archive: Path, folder: Path) -> None:
     """Write the archive's files under `folder`. Only their names and bytes are kept: no modes or links."""
     with opened(archive) as (file, _):
-        list_members = _zip_members if archive.suffix.lower() == ".zip" else _tar_members
+        list_members = _zip_members if file.read(len(_ZIP_START)) == _ZIP_START else _tar_members
+        file.seek(0)
         try:
             total = 0
             for count, member in enumerate(list_members(file), 1):
@@ -80,7 +93,7 @@ def _tar_members(file: IO[bytes]) -> Iterator[_Member]:
     try:
         archive = tarfile.open(fileobj=file, tarinfo=_BoundedTarInfo)  # noqa: SIM115 (closed below)
     except tarfile.ReadError:
-        raise ModelFileError("it is not a tar archive, or its start is damaged") from None
+        raise ModelFileError("it is not a tar or zip archive, or its start is damaged") from None
     with archive:
         for entry in archive:
             extract = partial(archive.extractfile, entry)

@@ -18,45 +18,52 @@ _GRAPH_SUFFIXES = (".json", ".pdmodel")
 _WEIGHTS_NAMES = ("__params__", "params")
 _CHECKPOINT_SUFFIXES = (".pdparams", ".pdopt", ".pdema")
 _SEARCH_DEPTH = 3
+_ARCHIVE_SEARCH_DEPTH = 16  # An archive often keeps the whole path from its maker's home.
 _SEARCH_FOLDERS = 1000
 
 
 @contextmanager
 def located(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield the graph file of the model at `path`. An archive is unpacked for as long as the block runs."""
-    given = _expanded(path)
-    if not is_archive(given):
+    given, archive = _expanded(path), archive_of(path)
+    if archive is None:
         yield find_graph(given)
         return
     with tempfile.TemporaryDirectory(prefix="ort-detops-") as scratch:
-        folder = Path(scratch, given.name)
+        folder = Path(scratch, archive.name)
         folder.mkdir()
-        unpack(given, folder)
+        unpack(archive, folder)
         try:
-            yield _search(folder)
+            yield find_graph(folder / given.relative_to(archive), _ARCHIVE_SEARCH_DEPTH)
         except DetopsError as error:
-            error.args = (str(error).replace(str(folder), str(given)),)
+            error.args = (str(error).replace(str(folder), str(archive)),)
             raise
+
+
+def archive_of(path: str | os.PathLike[str]) -> Path | None:
+    """The archive that `path` names or leads into, as `models.tar/small` does."""
+    given = _expanded(path)
+    return next(filter(is_archive, (given, *given.parents)), None)
 
 
 def shown_path(graph: Path, path: str | os.PathLike[str]) -> Path:
     """Where the user has the graph that `located(path)` gave, such as `model.tar/model/model.pdmodel`."""
-    given = _expanded(path)
-    if not is_archive(given):
+    archive = archive_of(path)
+    if archive is None:
         return graph
-    return given.joinpath(*graph.parts[graph.parts.index(given.name) + 1 :])
+    return archive.joinpath(*graph.parts[graph.parts.index(archive.name) + 1 :])
 
 
 def _expanded(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib raises on a name such as "~old")
 
 
-def find_graph(path: str | os.PathLike[str]) -> Path:
+def find_graph(path: str | os.PathLike[str], depth: int = _SEARCH_DEPTH) -> Path:
     """`path` is the graph, its weights, their common prefix, their folder or a folder above that."""
     given = _expanded(path)
     try:
         if given.is_dir():
-            return _search(given)
+            return _search(given, depth)
         if given.suffix == ".pdiparams" and given.is_file():
             return _from_prefix(given.with_suffix("")) or _search(given.parent)
         if given.is_file():
@@ -111,10 +118,10 @@ def _is_training_graph(graph: Path) -> bool:
     return graph.with_suffix(".pdparams").is_file() and not has_weights
 
 
-def _search(top: Path) -> Path:
+def _search(top: Path, depth: int = _SEARCH_DEPTH) -> Path:
     """The one model nearest to `top`."""
     folders, checkpoints = [top], []
-    for _ in range(_SEARCH_DEPTH + 1):
+    for _ in range(depth + 1):
         # Hidden names include the "._model.pdmodel" that macOS puts in archives.
         entries = [
             entry

@@ -30,11 +30,17 @@ def _declare_rows(output: Value) -> None:
     if node is None or kind(node) not in _PADDABLE or not attribute(node, "padded"):
         return
     counts = node.outputs[-1]
-    if table is counts or table.shape is None or counts.shape is None:
+    if table.shape is None or counts.shape is None:
         return
     images = counts.shape[0]
+    if not isinstance(images, int) and images.value is None:  # A loop over the batch loses its name.
+        images = ir.SymbolicDim("images")
+        counts.shape = ir.Shape([images])
+    if table is counts:
+        output.shape = counts.shape
+        return
     each = settings(node)["post_nms_top_n" if node.op_type == "GenerateProposals" else "keep_top_k"]
-    rows = table.shape[0] if isinstance(images, int) or images.value is None else f"{each}*{images}"
+    rows = table.shape[0] if isinstance(images, int) else f"{each}*{images}"
     output.shape = ir.Shape([rows, *table.shape[1:]])
 
 
