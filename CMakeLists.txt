@@ -15,6 +15,7 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
+include(cmake/Compiler.cmake)
 include(cmake/OnnxRuntimeHeaders.cmake)
 
 # What every part is compiled with. Contraction into FMA would change which boxes survive.
@@ -35,7 +36,11 @@ endif()
 if(ORT_DETOPS_FUZZ)
   list(APPEND flags -fsanitize=fuzzer-no-link)
 endif()
+compiler_flags(flags ${flags})
 target_compile_options(detops_settings INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
+if(WIN32)
+  target_compile_definitions(detops_settings INTERFACE _CRT_SECURE_NO_WARNINGS NOMINMAX)
+endif()
 
 file(GLOB core_sources CONFIGURE_DEPENDS custom_ops_cpp/core/*.cpp)
 add_library(detops_core STATIC ${core_sources})
@@ -54,11 +59,12 @@ function(add_instruction_set name)
   add_library(detops_${name} OBJECT ${simd_sources})
   target_link_libraries(detops_${name} PRIVATE detops_settings)
   target_compile_definitions(detops_${name} PRIVATE DETOPS_ISA=${name})
-  target_compile_options(detops_${name} PRIVATE ${ARGN})
+  compiler_flags(set_flags ${ARGN})
+  target_compile_options(detops_${name} PRIVATE ${set_flags})
   target_sources(detops_cpu PRIVATE $<TARGET_OBJECTS:detops_${name}>)
 endfunction()
 add_instruction_set(baseline)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
+if(targets_x86_64)
   add_instruction_set(avx2 -mavx2 -mfma -mf16c)
   add_instruction_set(avx512 -mavx512f -mavx512vl -mavx512dq -mavx512bw -mfma -mf16c)
 endif()
@@ -66,6 +72,9 @@ endif()
 add_library(ort_detops SHARED
   custom_ops_cpp/ort/cpu_kernels.cpp custom_ops_cpp/ort/custom_op.cpp custom_ops_cpp/ort/library.cpp)
 target_link_libraries(ort_detops PRIVATE detops_cpu onnxruntime_headers)
+if(WIN32)
+  set_target_properties(ort_detops PROPERTIES PREFIX "")  # The same name from every toolchain.
+endif()
 
 include(cmake/Cuda.cmake)
 
@@ -73,6 +82,8 @@ if(ORT_DETOPS_FUZZ)
   add_subdirectory(tests/fuzz)
 endif()
 
-install(TARGETS ort_detops LIBRARY DESTINATION ort_detops/lib COMPONENT wheel EXCLUDE_FROM_ALL)
+install(TARGETS ort_detops
+  LIBRARY DESTINATION ort_detops/lib COMPONENT wheel EXCLUDE_FROM_ALL
+  RUNTIME DESTINATION ort_detops/lib COMPONENT wheel EXCLUDE_FROM_ALL)
 install(DIRECTORY models/demo DESTINATION ort_detops COMPONENT wheel EXCLUDE_FROM_ALL)
 include(cmake/Package.cmake)

@@ -1,6 +1,7 @@
 # Adds the CUDA kernels to the target ort_detops, and with ORT_DETOPS_CUDA_TESTS the libraries that test them.
 set(has_nvcc OFF)
-if(ORT_DETOPS_CUDA OR NOT DEFINED ORT_DETOPS_CUDA)
+# On Windows, nvcc needs MSVC, which can't build the rest.
+if(CMAKE_SYSTEM_NAME STREQUAL Linux AND (ORT_DETOPS_CUDA OR NOT DEFINED ORT_DETOPS_CUDA))
   # This also tries nvcc with the C++ compiler, so that a toolkit that doesn't work can't stop a CPU build.
   include(CheckLanguage)
   check_language(CUDA)
@@ -25,7 +26,7 @@ string(JOIN "" cuda_includes ${cuda_includes})
 
 if(ORT_DETOPS_CUDA)
   if(NOT has_nvcc)
-    message(FATAL_ERROR "ORT_DETOPS_CUDA needs an nvcc 12 or 13 that works with this machine's C++ compiler. "
+    message(FATAL_ERROR "ORT_DETOPS_CUDA needs Linux, and an nvcc 12 or 13 that works with the C++ compiler. "
       "Put it on the PATH or name it in CUDACXX, and build in a fresh folder.")
   endif()
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})

@@ -7,6 +7,7 @@ set(version_file "${PROJECT_BINARY_DIR}/ort_detops-config-version.cmake")
 
 install(TARGETS ort_detops EXPORT ort_detops
   LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}" COMPONENT sdk
+  ARCHIVE DESTINATION "${CMAKE_INSTALL_LIBDIR}" COMPONENT sdk
   RUNTIME DESTINATION "${CMAKE_INSTALL_BINDIR}" COMPONENT sdk)
 install(EXPORT ort_detops NAMESPACE ort_detops:: FILE ort_detops-config.cmake
   DESTINATION "${package_dir}" COMPONENT sdk)

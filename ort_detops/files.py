@@ -1,6 +1,8 @@
 """Finding installed files, and writing files whole or not at all."""
 
 import os
+import secrets
+import shutil
 import tempfile
 import zlib
 from collections.abc import Iterator
@@ -30,11 +32,15 @@ def installed_path(relative: str) -> Path:
 @contextmanager
 def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     """Yield a new folder, by default among the system's temporary ones, and remove it afterwards."""
+    folder = Path(parent or tempfile.gettempdir(), _SCRATCH_PREFIX + secrets.token_hex(4))
+    # On Windows, a file that moves out of a private folder stays private: a service could not read the model.
+    mode = 0o777 if parent else 0o700
     removal = ExitStack()
     try:
         with uninterrupted():
-            folder = removal.enter_context(tempfile.TemporaryDirectory(dir=parent, prefix=_SCRATCH_PREFIX))
-        yield Path(folder)
+            folder.mkdir(mode)
+            removal.callback(shutil.rmtree, folder)
+        yield folder
     finally:
         with uninterrupted():
             removal.close()

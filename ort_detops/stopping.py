@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+# Windows has no SIGHUP, and sends SIGBREAK for Ctrl-Break and for a console that closes.
+_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")]
 # `timeout` and impatient users signal twice, and the second must not cut the clean-up short.
 _SECONDS_TO_CLEAN_UP = 5.0
 

@@ -1,6 +1,7 @@
 """Arguments that several commands take."""
 
 from collections.abc import Sequence
+import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -30,7 +31,7 @@ def output_file(text: str, *names: str) -> Any:
 
 
 def _file_path(typed: str | Path) -> Path:
-    if str(typed).endswith("/"):  # Path drops the slash, and a file would take the folder's name.
+    if str(typed).endswith(("/", os.sep)):  # Path drops the slash, and a file would take the folder's name.
         raise DetopsError(f"{typed} names a folder; add the name of the file to write")
     return Path(typed)
 

@@ -51,7 +51,6 @@ def write_text(path: Path, text: str) -> None:
 
 
 def _identity(path: Path) -> object:
-    if path.exists():
-        status = path.stat()
+    if path.exists() and (status := path.stat()).st_ino:  # Some network drives of Windows give every file 0.
         return status.st_dev, status.st_ino
     return os.path.normcase(os.path.realpath(path))

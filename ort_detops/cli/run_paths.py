@@ -1,6 +1,5 @@
 """Where `ort-detops run` writes, and the checks of that before any work starts."""
 
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,6 @@ from ort_detops.cli.outputs import STDOUT, check_outputs, check_report, first_by
 from ort_detops.errors import DetopsError
 
 _JOURNAL_SUFFIX = ".unfinished"
-_LONGEST_NAME = 255  # In bytes, on the usual file systems.
 
 
 @dataclass(frozen=True)
@@ -78,4 +76,7 @@ def picture_paths(photos: Sequence[Path], folder: Path) -> list[Path]:
 
 def _may_be_written(picture: Path) -> bool:
     """Whether the name is possible. A picture whose name isn't fails in its turn, and stops no others."""
-    return len(os.fsencode(picture.name)) <= _LONGEST_NAME and not picture.is_dir()
+    try:
+        return not picture.is_dir()
+    except OSError:  # The name is too long. Linux counts its bytes, and Windows and macOS its characters.
+        return False

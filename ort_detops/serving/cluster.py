@@ -119,6 +119,7 @@ def private_ray_environment() -> Iterator[None]:
         (home / "ray_bootstrap_config.yaml").write_text("{}")
         settings = {
             "HOME": str(home),
+            "USERPROFILE": str(home),  # The same, on Windows.
             "PYTHONUSERBASE": site.getuserbase(),
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_raylet_start_wait_time_s": "300",  # A busy machine misses the default.

@@ -41,7 +41,7 @@ class Worker:
         if self._process is None:
             self._start()
         assert self._process and self._process.stdin
-        with suppress(BrokenPipeError):
+        with suppress(OSError):  # If it has ended, the pipe is broken, or on Windows an invalid argument.
             print(json.dumps(request), file=self._process.stdin, flush=True)
         return self._reply()
 
@@ -73,6 +73,6 @@ class Worker:
 
     def _stop(self) -> None:
         if self._process:
-            with suppress(BrokenPipeError), self._process:
+            with suppress(OSError), self._process:
                 self._process.kill()
             self._process = None

@@ -1,3 +1,4 @@
+import os
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
@@ -10,6 +11,11 @@ from ort_detops_exporters import export_paddle, save_model
 DEMO = Path(__file__).parents[2] / "models/demo"
 
 collect_ignore = ["with_paddle"]  # These need Paddle, and run when they are named.
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("posix") and os.name != "posix":
+        pytest.skip("needs named pipes, signals, links or file names that Windows lacks")
 
 
 @pytest.fixture(scope="session")
@@ -29,7 +35,7 @@ def cli(tmp_path, monkeypatch, capfd, exported):
 
     def cli(line, status=0):
         with pytest.raises(SystemExit) as end:
-            main(line.split())
+            main(line.split() if isinstance(line, str) else line)
         out, err = capfd.readouterr()
         assert end.value.code == status, err
         return SimpleNamespace(out=out, err=err)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import shutil
 import signal
 import subprocess
@@ -60,6 +59,7 @@ def first_results(count=BEFORE_STOP):
     return [entry for entry in read("whole/found.json") if int(Path(entry["image"]).stem) < count]
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_stop_leaves_valid_files_and_resuming_completes_them(cli, whole, number):
     status, _, err = stopped(RUN.format("out"), number)
@@ -77,6 +77,7 @@ def test_a_stop_leaves_valid_files_and_resuming_completes_them(cli, whole, numbe
     assert drawn == {path: path.stat().st_mtime_ns for path in drawn}
 
 
+@pytest.mark.posix
 def test_a_killed_run_resumes_from_a_torn_journal(cli, whole):
     stopped(RUN.format("out"), signal.SIGKILL)
     assert read("out/found.json") == first_results()
@@ -87,24 +88,29 @@ def test_a_killed_run_resumes_from_a_torn_journal(cli, whole):
     assert contents("out") == whole
 
 
+@pytest.mark.posix
 def test_a_stop_while_resuming_keeps_what_the_first_run_did(whole):
     stopped(RUN.format("out"), signal.SIGTERM)
     stopped(RUN.format("out") + " --resume", signal.SIGTERM, photo=2)
     assert read("out/found.json") == [entry for entry in first_results() if entry["image"] != "in/02.jpg"]
 
 
+@pytest.mark.posix
 def test_standard_output_is_valid_after_a_stop(whole):
     _, out, _ = stopped("run model.onnx in --threads 1 --json -", signal.SIGTERM)
     assert json.loads(out) == first_results()
 
 
 def run_with_files_up_to(size, line):
+    import resource
+
     with start(line, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))) as run:
         err = run.communicate()[1]
     assert run.returncode == 1 and "Traceback" not in err
     return err
 
 
+@pytest.mark.posix
 def test_a_full_disk_stops_the_run_with_valid_results(cli, whole):
     line = "run model.onnx in --threads 1 --json out/found.json"
     assert "can't write out/found.json" in run_with_files_up_to(len(whole["found.json"]) // 2, line)
@@ -114,6 +120,7 @@ def test_a_full_disk_stops_the_run_with_valid_results(cli, whole):
     assert contents("out") == {"found.json": whole["found.json"]}
 
 
+@pytest.mark.posix
 def test_a_picture_that_is_cut_short_is_not_kept(whole):
     size = len(whole["pictures/01.boxes.jpg"]) - 100
     err = run_with_files_up_to(size, "run model.onnx in/01.jpg --pictures out")

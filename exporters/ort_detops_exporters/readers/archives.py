@@ -113,13 +113,15 @@ def _check_limits(count: int, size: int) -> None:
 
 def _write(member: _Member, folder: Path) -> None:
     name = PureWindowsPath(member.name)  # It knows both separators, and drives.
-    if name.anchor or ".." in name.parts:
+    target = folder.joinpath(*name.parts)
+    # On Windows, a later part can name a drive too, and a name such as CON is a device in every folder.
+    is_inside = Path(os.path.abspath(target)).is_relative_to(os.path.abspath(folder))  # noqa: PTH100
+    if name.anchor or ".." in name.parts or not is_inside:
         raise ModelFileError(f"the name of its member {member.name!r} leads out of the archive")
     if member.is_folder:
         return
     if not member.is_file or (source := member.open()) is None:
         raise ModelFileError(f"its member {member.name!r} is a link or a device, not a file")
-    target = folder.joinpath(*name.parts)
     target.parent.mkdir(parents=True, exist_ok=True)
     # As with tar itself, a member replaces an earlier one of the same name.
     with source, target.open("wb") as copy:
