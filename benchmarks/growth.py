@@ -4,14 +4,20 @@ Each size runs in a fresh process on one thread. Memory is the peak that a run a
 included; reading it needs Linux.
 """
 
+import argparse
 import multiprocessing
+import os
 import re
+import subprocess
+import sys
+import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from op_engines import median_ms
+from PIL import Image
 
 from ort_detops import numpy_ops
 
@@ -30,6 +36,14 @@ def uniform(*shape: int) -> np.ndarray:
 
 def nms(count: int, side: float) -> Run:
     return partial(numpy_ops.nms, boxes(count, side), iou_threshold=0.5)
+
+
+def padded_nms(name: str, count: int) -> Run:
+    """All-zero boxes, which no threshold removes."""
+    zeros = np.zeros((count, 4), np.float32)
+    if name == "nms":
+        return partial(numpy_ops.nms, zeros, iou_threshold=0.5)
+    return partial(getattr(numpy_ops, name), zeros[None], uniform(1, 1, count), score_threshold=0.0)
 
 
 def multiclass_nms(images: int, count: int) -> Run:
@@ -56,6 +70,9 @@ def roi_align(images: int, count: int) -> Run:
 CASES: dict[str, Callable[[int], Run]] = {
     "Nms, 10,000 boxes, the image growing with them": lambda n: nms(10_000 * n, 2000 * n**0.5),
     "Nms, 10,000 boxes, in the same image": lambda n: nms(10_000 * n, 2000),
+    "Nms, 8,400 all-zero boxes": lambda n: padded_nms("nms", 8400 * n),
+    "MulticlassNms, 8,400 all-zero boxes": lambda n: padded_nms("multiclass_nms", 8400 * n),
+    "MatrixNms, 8,400 all-zero boxes": lambda n: padded_nms("matrix_nms", 8400 * n),
     "MulticlassNms, 10,000 boxes, 80 classes, 99% passing": lambda n: multiclass_nms(1, 10_000 * n),
     "MulticlassNms, 1 image of those": lambda n: multiclass_nms(n, 10_000),
     "MatrixNms, 10,000 boxes, 80 classes, 99% passing": lambda n: matrix_nms(10_000 * n),
@@ -79,10 +96,36 @@ def measure(name: str, factor: int) -> tuple[float, float]:
     return median_ms(run), added
 
 
+def peak_of_run(model: str, photo: Path, flags: str) -> float:
+    """The most memory that `ort-detops run` held, in MiB."""
+    command = [sys.executable, "-m", "ort_detops.cli", "run", model, photo.name, *flags.split()]
+    run = subprocess.Popen([*command, "--threads", "1"], cwd=photo.parent, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(run.pid, 0)
+    if status:
+        raise SystemExit(f"{' '.join(command)} failed")
+    return usage.ru_maxrss / 1024
+
+
+def show_masks(model: Path) -> None:
+    print("| `run` on 4000 x 3000 pixels, with | Peak MiB |\n|---|--:|")
+    with tempfile.TemporaryDirectory() as folder:
+        photo = Path(folder, "photo.jpg")
+        Image.open(Path(__file__).parents[1] / "models/demo/photo.jpg").resize((4000, 3000)).save(photo)
+        for flags in ("--threshold 1", "--threshold 0 --json found.json --pictures out"):
+            print(f"| `{flags}` | {peak_of_run(str(model.resolve()), photo, flags):.0f} |")
+
+
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--masks", type=Path, metavar="MODEL", help="measure `run` on this Mask R-CNN instead")
+    parser.add_argument("--only", default="", help="the cases with this in their name")
+    arguments = parser.parse_args()
+    if arguments.masks:
+        show_masks(arguments.masks)
+        return
     print("| Case | ms | ms at 10 times | Growth | MiB | MiB at 10 times |\n|---|--:|--:|--:|--:|--:|")
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        for name in CASES:
+        for name in (name for name in CASES if arguments.only in name):
             (small_ms, small_mb), (large_ms, large_mb) = (pool.apply(measure, (name, n)) for n in (1, 10))
             times = f"{small_ms:.2f} | {large_ms:.2f} | {large_ms / small_ms:.1f}"
             print(f"| {name} | {times} | {small_mb:.1f} | {large_mb:.1f} |")

@@ -34,11 +34,12 @@ from ort_detops.cli.run_reports import (
     plain_entry,
 )
 from ort_detops.cli.run_reports import show_records as show_records
+from ort_detops.cli.run_videos import VIDEO_SUFFIX, VideoLoop, are_videos
 from ort_detops.errors import DetopsError
 from ort_detops.extras import require
 
 if TYPE_CHECKING:
-    from ort_detops.photos.jobs import Job
+    from ort_detops.photos.jobs import Job, Task
     from ort_detops.photos.journal import Journal
     from ort_detops.photos.results import CocoResults
 
@@ -47,7 +48,7 @@ _DEFAULT_PARQUET = Path("detections.parquet")
 
 def run(
     model: ModelArgument,
-    photos: Annotated[list[Path], typer.Argument(help="Photos, or folders of them.")],
+    photos: Annotated[list[Path], typer.Argument(help="Photos, folders of photos, or videos.")],
     json_path: Annotated[
         Path | None, output_file("Write the detections to this file; - is standard output.", "--json")
     ] = None,
@@ -76,10 +77,11 @@ def run(
         bool, typer.Option("--resume", help="Go on from where the same command stopped.")
     ] = False,
 ) -> None:
-    """Find the objects in photos."""
+    """Find the objects in photos or videos."""
     from ort_detops.photos import Detector
     from ort_detops.photos.drawing import load_font
     from ort_detops.photos.jobs import Job, Task
+    from ort_detops.photos.loading import PICTURE_SUFFIX
     from ort_detops.photos.results import CocoResults
     from ort_detops.serving.cluster import Workers, spread
 
@@ -91,7 +93,9 @@ def run(
     if parquet:
         require("pyarrow", extra="ray")
     files = photo_files(photos)
-    drawn = picture_paths(files, pictures) if pictures else [None] * len(files)
+    on_videos = are_videos(files, {"--coco": coco, "--ray": ray, "--resume": resume})
+    suffix = VIDEO_SUFFIX if on_videos else PICTURE_SUFFIX
+    drawn = picture_paths(files, pictures, suffix) if pictures else [None] * len(files)
     paths = RunPaths(json_path, coco, parquet, pictures)
     paths.check(drawn, [model, annotations, font, *files])
     if font:
@@ -106,6 +110,10 @@ def run(
         terminal.note(f"{annotations} has no category for {unlisted}; they won't be scored")
     shown_from = detector.recipe.threshold if threshold is None else threshold
     job = Job((threshold or 0) if coco else shown_from, shown_from, font)
+    tasks, reports = list(map(Task, files, drawn)), _reports(paths, results, shown_from, on_videos)
+    if on_videos:
+        _run_videos(VideoLoop(job, detector, reports), tasks, shown_from, paths)
+        return
     if ray:
         detect = partial(spread, job, workers=Workers(model, device, threads or 1), address=address)
     else:
@@ -113,10 +121,10 @@ def run(
     del detector  # Ray's workers need the memory.
 
     journal = _open_journal(paths.journal, model, job, resume)
-    loop = RunLoop(_reports(paths, results, shown_from), journal, shown_from)
+    loop = RunLoop(reports, journal, shown_from)
     start = time.perf_counter()
     try:
-        loop.run(list(map(Task, files, drawn)), detect)
+        loop.run(tasks, detect)
     except BaseException:
         with suppress(OSError):  # The terminal may be what has gone.
             _say_how_far(loop.tally, len(files), paths.journal)
@@ -126,11 +134,32 @@ def run(
             journal.close()
     if not loop.tally.photos:
         raise typer.Exit(1)
-    _say_what_was_found(loop.tally, shown_from, time.perf_counter() - start, paths, drawn)
-    _finish(loop.tally, len(files), paths.journal)
+    tally = loop.tally
+    written = drawn if tally.failed_pictures < tally.photos else []
+    _say_what_was_found(
+        tally.objects, terminal.counted(tally.photos, "photo"), shown_from, start, paths, written
+    )
+    _finish(tally, len(files), paths.journal)
 
 
-def _reports(paths: RunPaths, results: CocoResults | None, shown_from: float) -> list[RunReport]:
+def _run_videos(loop: VideoLoop, tasks: Sequence[Task], shown_from: float, paths: RunPaths) -> None:
+    start = time.perf_counter()
+    try:
+        loop.run(tasks)
+    except BaseException:
+        with suppress(OSError):  # The terminal may be what has gone.
+            terminal.say(f"Stopped after {terminal.counted(loop.frames, 'frame')}", stderr=True)
+        raise
+    if loop.frames:
+        frames = terminal.counted(loop.frames, "frame")
+        _say_what_was_found(loop.objects, frames, shown_from, start, paths, loop.written)
+    if loop.failed_videos:
+        raise DetopsError(f"{loop.failed_videos:,} of {len(tasks):,} videos failed")
+
+
+def _reports(
+    paths: RunPaths, results: CocoResults | None, shown_from: float, on_videos: bool
+) -> list[RunReport]:
     reports: list[RunReport] = []
     if paths.json:
         reports.append(JsonReport(paths.json, shown_from, plain_entry))
@@ -139,7 +168,7 @@ def _reports(paths: RunPaths, results: CocoResults | None, shown_from: float) ->
     if results and paths.coco_boxes:
         reports.append(CocoBoxesReport(paths.coco_boxes, results))
     if paths.parquet:
-        reports.append(ParquetReport(paths.parquet, shown_from))
+        reports.append(ParquetReport(paths.parquet, shown_from, has_frames=on_videos))
     if not paths.is_piped:
         reports.append(TableReport(shown_from, is_only_output=not paths.reports))
     return reports
@@ -181,14 +210,14 @@ def _checksum(path: Path) -> int:
 
 
 def _say_what_was_found(
-    tally: Tally, shown_from: float, seconds: float, paths: RunPaths, pictures: Sequence[Path | None]
+    count: int, where: str, shown_from: float, start: float, paths: RunPaths, pictures: Sequence[Path | None]
 ) -> None:
-    objects, photos = terminal.counted(tally.objects, "object"), terminal.counted(tally.photos, "photo")
+    objects, seconds = terminal.counted(count, "object"), time.perf_counter() - start
     say = partial(terminal.say, stderr=paths.is_piped)
-    say(f"Found {objects} scoring {shown_from:g} or more in {photos} ({seconds:.2f} s)")
+    say(f"Found {objects} scoring {shown_from:g} or more in {where} ({seconds:.2f} s)")
     for path in paths.reports:
         say(f"Wrote {path}")
-    if paths.pictures and tally.failed_pictures < tally.photos:
+    if paths.pictures and pictures:
         say(f"Wrote {pictures[0] if len(pictures) == 1 else paths.pictures}")
 
 

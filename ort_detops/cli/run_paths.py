@@ -59,10 +59,8 @@ class RunPaths:
                 )
 
 
-def picture_paths(photos: Sequence[Path], folder: Path) -> list[Path]:
+def picture_paths(photos: Sequence[Path], folder: Path, suffix: str) -> list[Path]:
     """Each photo's picture. Photos of one name are numbered, also if only their case differs."""
-    from ort_detops.photos.loading import PICTURE_SUFFIX
-
     paths, uses = [], dict[str, int]()
     for photo in photos:
         stem = name = photo.stem
@@ -70,7 +68,7 @@ def picture_paths(photos: Sequence[Path], folder: Path) -> list[Path]:
             uses[stem.casefold()] += 1
             name = f"{stem}-{uses[stem.casefold()]}"
         uses[name.casefold()] = 1
-        paths.append(folder / f"{name}{PICTURE_SUFFIX}")
+        paths.append(folder / f"{name}{suffix}")
     return paths
 
 

@@ -117,8 +117,8 @@ class _StandardOutput:
 class ParquetReport:
     """Writes a row for each detection, and for each photo that failed. The file appears on closing."""
 
-    def __init__(self, path: Path, lowest_score: float) -> None:
-        self._path, self._lowest_score = path, lowest_score
+    def __init__(self, path: Path, lowest_score: float, *, has_frames: bool = False) -> None:
+        self._path, self._lowest_score, self._has_frames = path, lowest_score, has_frames
         self._file = ExitStack()
         self._add_rows: Callable[[Sequence[Record]], None] | None = None
         self._waiting: list[Record] = []
@@ -130,7 +130,10 @@ class ParquetReport:
             self._waiting.append({"image": str(outcome.photo), "error": outcome.error})
         else:
             self._waiting += scoring_from(self._lowest_score, outcome)
-            self._add_rows = self._add_rows or self._file.enter_context(parquet_rows(self._path))
+            if not self._add_rows:
+                self._add_rows = self._file.enter_context(
+                    parquet_rows(self._path, has_frames=self._has_frames)
+                )
         if self._add_rows:
             with self._file as discarded_on_error:
                 self._add_rows(self._waiting)
@@ -152,6 +155,10 @@ def plain_entry(_: Path, record: Record) -> Record:
 
 
 def show_records(records: Sequence[dict[str, Any]]) -> None:
-    rows = [(r["image"], r["label"], f"{r['score']:.3f}", *(f"{v:.1f}" for v in r["box"])) for r in records]
-    if rows:
-        terminal.show_table(("image", "label", "score", "x1", "y1", "x2", "y2"), rows, numbers=5)
+    if not records:
+        return
+    texts = ("image", "frame", "label") if "frame" in records[0] else ("image", "label")
+    rows = [
+        (*(r[key] for key in texts), f"{r['score']:.3f}", *(f"{v:.1f}" for v in r["box"])) for r in records
+    ]
+    terminal.show_table((*texts, "score", "x1", "y1", "x2", "y2"), rows, numbers=5)

@@ -52,7 +52,7 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, num
 
 
 @contextmanager
-def progress(description: str, total: int) -> Iterator[Callable[[], None]]:
+def progress(description: str, total: int | None) -> Iterator[Callable[[], None]]:
     """Show a progress bar if there is a terminal, and yield the function that moves it on by one."""
     from rich.progress import MofNCompleteColumn, Progress
 

@@ -1,11 +1,19 @@
 """Turns one photo's model outputs into detections, as their description says."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ort_detops.outputs import DetectionTable, MalformedOutputsError, Masks, Units, read_table, settled
+from ort_detops.outputs import (
+    DetectionTable,
+    MalformedOutputsError,
+    Masks,
+    Outputs,
+    Units,
+    read_table,
+    settled,
+)
 from ort_detops.outputs.description import BOX
 from ort_detops.outputs.inference import LARGEST_FRACTION, TABLE_WIDTHS, is_table
 from ort_detops.photos import masks
@@ -22,6 +30,7 @@ __all__ = [
     "Frame",
     "Mask",
     "decode",
+    "decode_lazily",
     "in_photo_pixels",
     "is_table",
 ]
@@ -52,33 +61,63 @@ def decode(
     Those that score from `down_to` to `threshold` follow, and change nothing about the others.
     What the recipe doesn't say of the outputs is inferred, by `infer_outputs` with `prefer_paddle`.
     """
-    description = settled(recipe.outputs, outputs, units=_presumed_units(frame), prefer_paddle=prefer_paddle)
-    table = read_table(outputs, description)
+    return list(
+        decode_lazily(
+            outputs,
+            recipe.outputs,
+            recipe,
+            threshold,
+            size,
+            frame,
+            down_to=down_to,
+            prefer_paddle=prefer_paddle,
+        )
+    )
+
+
+def decode_lazily(
+    arrays: Mapping[str, Array],
+    outputs: Outputs | None,
+    recipe: Recipe,
+    threshold: float,
+    size: tuple[int, int],
+    frame: Frame | None,
+    *,
+    down_to: float = 1.0,
+    prefer_paddle: bool = False,
+    rows: Array | bool = True,
+    paste: masks.Paste = masks.pasted,
+) -> Iterator[Detection]:
+    """As `decode`, with each mask made in its turn. In a batch, `rows` is true for those of this photo."""
+    description = settled(outputs, arrays, units=_presumed_units(frame), prefer_paddle=prefer_paddle)
+    table = read_table(arrays, description)
     points = in_photo_pixels(table, frame)
     masks_over = next((role.over for role in description if isinstance(role, Masks)), None)
-    detections = []
-    for row in _wanted_rows(table, min(threshold, down_to)):
-        mask = _mask(table, row, masks_over, points[row], size, frame)
-        outline = points[row] if points.size else masks.extent(mask)
-        x1, y1, x2, y2 = np.ravel([outline.min(axis=0), outline.max(axis=0)]).tolist()
+
+    def detection(row: int) -> Detection:
+        mask = _mask(table, row, masks_over, points[row], size, frame, paste)
+        outline = (points[row] if points.size else masks.extent(mask)).tolist()
+        xs, ys = zip(*outline, strict=True)
         class_id = int(table.class_ids[row])
-        detections.append(
-            Detection(
-                label=recipe.label(class_id),
-                class_id=class_id,
-                score=float(table.scores[row]),
-                box=(x1, y1, x2, y2),
-                corners=tuple(map(tuple, outline.tolist())) if len(outline) == 4 else None,
-                mask=mask,
-                inclusive=table.geometry.inclusive and table.geometry.units != "input_fractions",
-                extras={key: values[row].tolist() for key, values in table.extras.items()},
-            )
+        return Detection(
+            label=recipe.label(class_id),
+            class_id=class_id,
+            score=float(table.scores[row]),
+            box=(min(xs), min(ys), max(xs), max(ys)),
+            corners=tuple(map(tuple, outline)) if len(outline) == 4 else None,
+            mask=mask,
+            inclusive=table.geometry.inclusive and table.geometry.units != "input_fractions",
+            extras={key: values[row].tolist() for key, values in table.extras.items()},
         )
-    if recipe.layout is None or table.geometry.coordinates != BOX:
-        return [clipped(detection, size) for detection in detections]
-    # The layout rules let one box remove another, whatever their scores.
-    laid_out = apply_layout(recipe.layout, [each for each in detections if each.score >= threshold], size)
-    return [*laid_out, *(clipped(each, size) for each in detections if each.score < threshold)]
+
+    wanted = _wanted_rows(table, min(threshold, down_to), rows)
+    if recipe.layout is not None and table.geometry.coordinates == BOX:
+        # The layout rules let one box remove another, whatever their scores.
+        strong = [detection(row) for row in wanted if table.scores[row] >= threshold]
+        yield from apply_layout(recipe.layout, strong, size)
+        wanted = wanted[len(strong) :]
+    for row in wanted:
+        yield clipped(detection(row), size)
 
 
 def in_photo_pixels(table: DetectionTable | Array, frame: Frame | None) -> Array:
@@ -107,12 +146,12 @@ def _known(frame: Frame | None) -> Frame:
     return frame
 
 
-def _wanted_rows(table: DetectionTable, threshold: float) -> list[int]:
+def _wanted_rows(table: DetectionTable, threshold: float, among: Array | bool) -> list[int]:
     """The rows that are detections and score enough, best first."""
     class_ids, scores = table.class_ids, table.scores
     # Paddle marks an empty box with class -1, and pads an image without boxes with a row that scores 0.
     wanted = np.isfinite(np.column_stack([class_ids, scores, table.points])).all(axis=1)
-    wanted &= (class_ids >= 0) & (scores > 0) & (scores >= threshold)
+    wanted &= among & (class_ids >= 0) & (scores > 0) & (scores >= threshold)
     if not wanted.any():
         return []
     if (class_ids[wanted] % 1).any():
@@ -126,7 +165,13 @@ def _wanted_rows(table: DetectionTable, threshold: float) -> list[int]:
 
 
 def _mask(
-    table: DetectionTable, row: int, over: str | None, box: Array, size: tuple[int, int], frame: Frame | None
+    table: DetectionTable,
+    row: int,
+    over: str | None,
+    box: Array,
+    size: tuple[int, int],
+    frame: Frame | None,
+    paste: masks.Paste,
 ) -> Mask | None:
     if table.masks is None:
         return None
@@ -135,7 +180,7 @@ def _mask(
         raise MalformedOutputsError(f"masks must have 3 or 4 axes, not the shape {list(table.masks.shape)}")
     plane = planes[min(int(table.class_ids[row]) - table.class_offset, len(planes) - 1)]
     if over == "box":
-        return masks.pasted(plane, box, size)
+        return paste(plane, box, size)
     if over == "photo":
         return masks.fitted(plane, size)
     frame = _known(frame)

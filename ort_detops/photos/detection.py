@@ -29,6 +29,8 @@ class Detection:
 def clipped(detection: Detection, size: tuple[int, int]) -> Detection:
     """A copy whose box lies within a photo of this height and width."""
     height, width = size
+    if min(detection.box) >= 0 and max(detection.box[::2]) <= width and max(detection.box[1::2]) <= height:
+        return detection
     limits = zip(detection.box, (width, height, width, height), strict=True)
     x1, y1, x2, y2 = (float(min(max(value, 0), limit)) for value, limit in limits)
     return replace(detection, box=(x1, y1, x2, y2))

@@ -2,13 +2,15 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from PIL import Image, ImageDraw, ImageFont
 
 from ort_detops.errors import DetopsError
 from ort_detops.photos.decoding import Detection
-from ort_detops.photos.loading import Photo, load_photo
+from ort_detops.photos.loading import Photo, view_photo
+from ort_detops.photos.masks import Mask
+from ort_detops.photos.views import as_image
 
 # Light enough for black text.
 _COLOURS = ("#ffd23f", "#5eead4", "#ff8fab", "#a3e635", "#7dd3fc", "#fb923c", "#d8b4fe", "#f5f5f4")
@@ -29,13 +31,22 @@ def draw(
 
     The built-in font has only ASCII. Other labels show as class numbers unless `font` names a font file.
     """
-    picture = Image.fromarray(load_photo(photo))
+    return draw_on(as_image(view_photo(photo)), detections, font, lambda detection: detection.mask)
+
+
+def draw_on(
+    picture: Image.Image,
+    detections: Sequence[Detection],
+    font: str | os.PathLike[str] | None,
+    mask_of: Callable[[Detection], Mask | None],
+) -> Image.Image:
+    """Change the picture, and return it. `mask_of` lets the caller keep the masks in a smaller form."""
     unit = max(1.0, math.sqrt(picture.width * picture.height) / 320)
     face = load_font(font, round(max(11, 7.5 * unit)))
     best_last = [(d, _COLOURS[d.class_id % len(_COLOURS)]) for d in sorted(detections, key=lambda d: d.score)]
     for detection, colour in best_last:
-        if detection.mask is not None:
-            picture.paste(colour, mask=Image.fromarray(detection.mask.astype("uint8") * 110))
+        if (mask := mask_of(detection)) is not None:
+            picture.paste(colour, mask=Image.fromarray(mask.astype("uint8") * 110))
     canvas = ImageDraw.Draw(picture)
     for detection, colour in best_last:
         if detection.corners:

@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 import onnx
-from PIL import Image
 
 from ort_detops.graph import Graph
 from ort_detops.photos.decoding import Array, Frame
-from ort_detops.photos.loading import Pixels
 from ort_detops.photos.preprocessing import Feed, add_preprocessing
+from ort_detops.photos.views import RGB, Channels, Pixels, as_image, as_stored, contiguous
 from ort_detops.recipe import Recipe, RecipeError
 from ort_detops.running import run_by_name
-from ort_detops.session import open_session
+from ort_detops.session import import_runtime, open_session
 
 _PIXELS, _FRAME = "ai.detops.pixels", "ai.detops.frame"
 
@@ -45,25 +44,35 @@ def takes_photos(feeds: Sequence[Feed]) -> bool:
 
 
 class Feeder:
-    def __init__(self, feeds: Sequence[Feed], recipe: Recipe) -> None:
-        self._feeds, self._preprocessing = feeds, None
-        if not takes_photos(feeds):
-            # One thread, since a second pool would spin against the model's.
-            self._preprocessing = open_session(_preprocessing(feeds, recipe).model(), threads=1)
+    def __init__(self, feeds: Sequence[Feed], recipe: Recipe, *, threads: int | None = 1) -> None:
+        self._feeds, self._recipe, self._threads = feeds, recipe, threads
+        # A session for each order of channels that has come.
+        self._sessions = {} if takes_photos(feeds) else {RGB: self._open(RGB)}
 
     def __call__(self, pixels: Pixels) -> tuple[dict[str, Array], Frame | None]:
-        """A batch of one, and the frame of the model's boxes if that is not the photo."""
-        if self._preprocessing is None:
+        """A batch of one from RGB pixels, and the frame of the model's boxes if that is not the photo."""
+        if not self._sessions:
             (feed,) = self._feeds
-            return {feed.name: pixels if len(feed.shape) == 3 else _png(pixels)}, None
-        feeds = run_by_name(self._preprocessing, {_PIXELS: pixels})
+            return {feed.name: contiguous(pixels) if len(feed.shape) == 3 else _png(pixels)}, None
+        stored, channels = as_stored(pixels)
+        if channels not in self._sessions:
+            self._sessions[channels] = self._open(channels)
+        feeds = run_by_name(self._sessions[channels], {_PIXELS: stored})
         frame = Frame(*feeds.pop(_FRAME).tolist()) if _FRAME in feeds else None
         return feeds, frame
 
+    def _open(self, channels: Channels) -> Any:
+        options = import_runtime().SessionOptions()
+        # Or this pool's idle threads would take cores from the model's.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        model = _preprocessing(self._feeds, self._recipe, channels).model()
+        return open_session(model, threads=self._threads, options=options)
 
-def _preprocessing(feeds: Sequence[Feed], recipe: Recipe) -> Graph:
+
+def _preprocessing(feeds: Sequence[Feed], recipe: Recipe, channels: Channels = RGB) -> Graph:
     g = Graph("preprocessing")
-    prepared = add_preprocessing(g, g.input(_PIXELS, np.uint8, ["height", "width", 3]), recipe, feeds)
+    pixels = g.input(_PIXELS, np.uint8, ["height", "width", "channels"])
+    prepared = add_preprocessing(g, pixels, recipe, feeds, channels=channels)
     for name, value in {**prepared.feeds, _FRAME: prepared.frame}.items():
         if value is not None:
             g.output(name, value)
@@ -73,7 +82,7 @@ def _preprocessing(feeds: Sequence[Feed], recipe: Recipe) -> Graph:
 def _png(pixels: Pixels) -> Array:
     """Lossless, so a photo of any format gives the answers that it gives without `--decode`."""
     file = io.BytesIO()
-    Image.fromarray(pixels).save(file, "PNG", compress_level=1)
+    as_image(pixels).save(file, "PNG", compress_level=1)
     return np.frombuffer(file.getbuffer(), np.uint8)
 
 

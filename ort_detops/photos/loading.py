@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from ort_detops.errors import DetopsError
+from ort_detops.photos.views import Pixels as Pixels
 
-Pixels = NDArray[np.uint8]
-Photo = str | os.PathLike[str] | Image.Image | Pixels
+_FileBytes = bytes | bytearray | memoryview
+_File = str | os.PathLike[str] | _FileBytes
+Photo = _File | Image.Image | Pixels
 
 MAX_PHOTO_SIDE = 32_768
 PICTURE_SUFFIX = ".boxes.jpg"
@@ -80,7 +81,7 @@ def files_below(folder: Path, seen: set[Path] | None = None) -> Iterator[Path]:
 
 
 def load_photo(photo: Photo) -> Pixels:
-    """Height x width x 3 RGB pixels of a file, a Pillow image, or an array that already has that form."""
+    """Height x width x 3 RGB pixels of a file, its bytes, a Pillow image, or an array of that form."""
     if isinstance(photo, np.ndarray):
         if photo.dtype != np.uint8 or photo.ndim != 3 or photo.shape[2] != 3:
             raise PhotoError(f"pixels must be uint8, height x width x 3; got {photo.dtype} {photo.shape}")
@@ -88,10 +89,23 @@ def load_photo(photo: Photo) -> Pixels:
         return photo
     if isinstance(photo, Image.Image):
         return _upright_rgb(photo)
-    if not isinstance(photo, str | os.PathLike):
-        raise PhotoError(f"a photo is a path, a Pillow image or an array; got {type(photo).__name__}")
     with _opened(photo) as image:
         return _upright_rgb(image)
+
+
+def view_photo(photo: Photo, *, bgr: bool = False) -> Pixels:
+    """As `load_photo`, but a view where that spares a copy. `bgr` is the order of an array's channels."""
+    if isinstance(photo, np.ndarray | Image.Image):
+        return load_photo(photo)[..., ::-1] if bgr and isinstance(photo, np.ndarray) else load_photo(photo)
+    with _opened(photo) as image:
+        if (image.format, image.mode) != ("JPEG", "RGB") or _orientation(image) != 1:
+            return _upright_rgb(image)
+        _check_size(*image.size)
+        # Pillow holds RGB in four bytes a pixel, and copying that out takes as long as decoding it.
+        stored = np.empty((image.height, image.width, 4), np.uint8)
+        image.im = lent = Image.frombuffer("RGBX", image.size, stored, "raw", "RGBX", 0, 1).im
+        image.load()
+        return stored[..., :3] if image.im is lent else _upright_rgb(image)  # Pillow 10 makes its own.
 
 
 def photo_shape(photo: Path) -> PhotoShape:
@@ -99,24 +113,34 @@ def photo_shape(photo: Path) -> PhotoShape:
     with _opened(photo) as image:
         if image.format == "TIFF":  # Pillow turns these as it loads them.
             image.load()
-        orientation = image.getexif().get(ExifTags.Base.Orientation)
-        if orientation in (5, 6, 7, 8):
-            return PhotoShape((image.height, image.width), orientation)
-        return PhotoShape(image.size, orientation if orientation in (2, 3, 4) else 1)
+        orientation = _orientation(image)
+        return PhotoShape((image.height, image.width) if orientation >= 5 else image.size, orientation)
+
+
+def _orientation(image: Image.Image) -> int:
+    number = image.getexif().get(ExifTags.Base.Orientation, 1)
+    return int(number) if number in range(1, 9) else 1
 
 
 @contextmanager
-def _opened(photo: str | os.PathLike[str]) -> Iterator[Image.Image]:
+def _opened(photo: _File) -> Iterator[Image.Image]:
     """Open a photo's file, and turn whatever goes wrong with it in the block into a PhotoError."""
+    if not isinstance(photo, str | os.PathLike | _FileBytes):
+        kind = type(photo).__name__
+        raise PhotoError(f"a photo is a path, a file's bytes, a Pillow image or an array; got {kind}")
+    name = "the bytes" if isinstance(photo, _FileBytes) else photo
     formats = sorted(_FORMATS.intersection(Image.registered_extensions().values()))
     try:
-        with warnings.catch_warnings(), Path(photo).open("rb") as file:
+        with (
+            warnings.catch_warnings(),
+            io.BytesIO(photo) if isinstance(photo, _FileBytes) else Path(photo).open("rb") as file,
+        ):
             warnings.simplefilter("ignore")  # Odd EXIF data and large sizes are no reason to stop.
             yield Image.open(file, formats=formats)
     except UnidentifiedImageError:
-        raise PhotoError(f"{photo}: not an image in a readable format ({', '.join(formats)})") from None
+        raise PhotoError(f"{name}: not an image in a readable format ({', '.join(formats)})") from None
     except Exception as error:  # Pillow's decoders raise many kinds on a damaged file.
-        raise PhotoError(f"{photo}: {getattr(error, 'strerror', None) or error}") from None
+        raise PhotoError(f"{name}: {getattr(error, 'strerror', None) or error}") from None
 
 
 def _check_size(width: int, height: int) -> None:

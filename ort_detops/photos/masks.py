@@ -1,6 +1,7 @@
 """Brings a model's masks to the photo's own size. Sizes are height and width."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Mask = NDArray[np.bool_]
+Paste = Callable[[Array, Array, tuple[int, int]], Mask]
+"""Takes a square of probabilities, the two corners of its box, and the photo's size."""
 
 
 def fitted(mask: Array, size: tuple[int, int]) -> Mask:
@@ -42,6 +45,22 @@ def pasted(square: Array, box: Array, size: tuple[int, int]) -> Mask:
         weights.append(np.maximum(0, 1 - np.abs(source[:, None] - np.arange(cells))))
     mask = np.zeros(size, np.bool_)
     mask[spans[0], spans[1]] = weights[0] @ np.pad(square, 1) @ weights[1].T > 0.5
+    return mask
+
+
+def resampled(square: Array, box: Array, size: tuple[int, int], *, threshold: float) -> Mask:
+    """Stretch a box's probabilities over it as Paddle 2 and 3 do: bilinearly, with zeros around it."""
+    mask, spans, weights = np.zeros(size, np.bool_), [], []
+    for (low, high), pixels, cells in zip(box.astype(np.float32).T[::-1], size, square.shape, strict=True):
+        if low == high:
+            return mask
+        source = (np.arange(pixels, dtype=np.float32) + 0.5 - low) / (high - low) * cells - 0.5
+        near = np.flatnonzero((source > -1) & (source < cells))
+        if not near.size:
+            return mask
+        spans.append(slice(near[0], near[-1] + 1))
+        weights.append(np.maximum(0, 1 - np.abs(source[near, None] - np.arange(cells, dtype=np.float32))))
+    mask[spans[0], spans[1]] = weights[0] @ (square @ weights[1].T) >= threshold
     return mask
 
 

@@ -24,17 +24,19 @@ _SCHEMA = pa.schema(
         "extras": pa.map_(pa.string(), pa.list_(pa.float64())),
     }
 )
+_VIDEO_SCHEMA = _SCHEMA.insert(1, pa.field("frame", pa.int32())).insert(2, pa.field("time", pa.float64()))
 _GROUP_ROWS = 10_000  # They wait in memory.
 
 
 @contextmanager
-def parquet_rows(path: Path) -> Iterator[Callable[[Sequence[Record]], None]]:
+def parquet_rows(path: Path, *, has_frames: bool = False) -> Iterator[Callable[[Sequence[Record]], None]]:
     """Yield a function that adds rows. The file appears when the block succeeds."""
+    schema = _VIDEO_SCHEMA if has_frames else _SCHEMA
     waiting: list[Record] = []
 
     def flush() -> None:
         with naming_errors(path):
-            writer.write_table(pa.Table.from_pylist(waiting, _SCHEMA))
+            writer.write_table(pa.Table.from_pylist(waiting, schema))
         waiting.clear()
 
     def add(rows: Sequence[Record]) -> None:
@@ -42,7 +44,7 @@ def parquet_rows(path: Path) -> Iterator[Callable[[Sequence[Record]], None]]:
         if len(waiting) >= _GROUP_ROWS:
             flush()
 
-    with naming_errors(path), writing(path) as file, parquet.ParquetWriter(file, _SCHEMA) as writer:
+    with naming_errors(path), writing(path) as file, parquet.ParquetWriter(file, schema) as writer:
         yield add
         flush()
 

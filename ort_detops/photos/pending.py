@@ -8,11 +8,8 @@ import onnx_ir as ir
 from ort_detops import ops
 from ort_detops.graph import Graph, Value
 from ort_detops.photos import resampling
+from ort_detops.photos.views import RGB, Channels
 from ort_detops.recipe import Interpolation
-
-Channels = tuple[int, ...]
-"""Which channels of some pixels are red, green and blue."""
-RGB: Channels = (0, 1, 2)
 
 
 class PendingImage:

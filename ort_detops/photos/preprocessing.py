@@ -8,8 +8,9 @@ import numpy as np
 
 from ort_detops.graph import Graph, Value
 from ort_detops.outputs import Masks, Rows
-from ort_detops.photos.pending import RGB, Channels, PendingImage
+from ort_detops.photos.pending import PendingImage
 from ort_detops.photos.resampling import DOUBLE, INT64, scaled_size
+from ort_detops.photos.views import RGB, Channels
 from ort_detops.recipe import (
     Interpolation,
     Letterbox,

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -43,12 +44,25 @@ def start(line, **options):
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
 
 
+def wait_until_idle(pid):
+    """Until every thread of the process has been asleep for several looks in a row."""
+    looks = 0
+    while looks < 5:
+        states = {
+            path.read_text().rpartition(")")[2].split()[0]
+            for path in Path(f"/proc/{pid}").glob("task/*/stat")
+        }
+        looks = looks + 1 if states == {"S"} else 0
+        time.sleep(0.02)
+
+
 def stopped(line, number, photo=BEFORE_STOP):
-    """Run until a photo is opened, which is a named pipe for the time, and send the signal."""
+    """Run until a photo, which is a named pipe for the time, is all that is waited for. Send the signal."""
     trap = Path(f"in/{photo:02}.jpg")
     trap.rename("kept.jpg")
     os.mkfifo(trap)
     with start(line, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as run, trap.open("wb"):
+        wait_until_idle(run.pid)  # Photos are opened ahead of their turn.
         run.send_signal(number)
         out, err = run.communicate()
     Path("kept.jpg").replace(trap)

@@ -4,7 +4,8 @@ import pytest
 from PIL import Image
 
 from ort_detops.photos import PhotoError, load_photo
-from ort_detops.photos.loading import find_photos
+from ort_detops.photos.loading import find_photos, view_photo
+from ort_detops.photos.views import contiguous
 
 PIXELS = np.kron(
     np.array([[[200, 30, 30], [30, 200, 30], [30, 30, 200]], [[250] * 3, [128] * 3, [0] * 3]]),
@@ -121,6 +122,21 @@ def test_linked_folders_are_searched_once(tmp_path):
     assert find_photos(tmp_path / "photos") == [tmp_path / "photos/link/a.jpg"]
 
 
-def test_a_files_bytes_are_refused_without_printing_them():
-    with pytest.raises(PhotoError, match=r"^a photo is a path, .*; got bytes$"):
+def test_bytes_of_no_image_are_refused_without_printing_them():
+    with pytest.raises(PhotoError, match=r"^the bytes: not an image in a readable format \([\w, ]+\)$"):
         load_photo(bytes(1000))
+
+
+@pytest.mark.parametrize("orientation", [None, 1, 6, 9])
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"keep_rgb": True}], ids=str)
+def test_a_view_of_a_jpeg_has_the_pixels_that_are_loaded(tmp_path, orientation, options):
+    exif = Image.Exif()
+    if orientation:
+        exif[0x0112] = orientation
+    wanted = saved(tmp_path / "a.jpg", Image.fromarray(PIXELS), exif=exif, **options)
+    data = (tmp_path / "a.jpg").read_bytes()
+    for photo in (tmp_path / "a.jpg", data, memoryview(data)):
+        assert np.array_equal(view_photo(photo), wanted)
+        assert np.array_equal(contiguous(view_photo(photo)), wanted)
+    with pytest.raises(PhotoError, match=r"the bytes: .*[Tt]runcated"):
+        view_photo(data[:-100])
