@@ -117,7 +117,9 @@ def show_masks(model: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--masks", type=Path, metavar="MODEL", help="measure `run` on this Mask R-CNN instead")
+    parser.add_argument(
+        "--masks", type=Path, metavar="MODEL", help="measure `run` on this Mask R-CNN instead"
+    )
     parser.add_argument("--only", default="", help="the cases with this in their name")
     arguments = parser.parse_args()
     if arguments.masks:

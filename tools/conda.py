@@ -1,4 +1,4 @@
-"""Unpacks packages from conda-forge, with all that they need, into a folder. They may be for another platform.
+"""Unpacks packages from conda-forge, with all that they need, into a folder, for any platform.
 
 usage: python -m tools.conda FOLDER PLATFORM SPEC...
 """
@@ -15,13 +15,16 @@ from rattler.package_streaming import download_and_extract
 
 
 async def unpack(folder: Path, platform: str, specs: list[str]) -> None:
-    system = {"__win": "10"} if platform.startswith("win") else {"__unix": "0", "__linux": "6", "__glibc": "2.28"}
+    system = (
+        {"__win": "10"} if platform.startswith("win") else {"__unix": "0", "__linux": "6", "__glibc": "2.28"}
+    )
     records = await solve(
         ["conda-forge"],
         specs,
         platforms=[Subdir(platform), "noarch"],
         virtual_packages=[
-            GenericVirtualPackage(PackageName(name), Version(version), BuildString("0")) for name, version in system.items()
+            GenericVirtualPackage(PackageName(name), Version(version), BuildString("0"))
+            for name, version in system.items()
         ],
     )
     for record in records:

@@ -1,7 +1,7 @@
 """Arguments that several commands take."""
 
-from collections.abc import Sequence
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 

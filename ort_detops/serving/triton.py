@@ -26,7 +26,9 @@ class TritonFolder:
         name = re.sub(r"[^A-Za-z0-9_.-]+", "_", name).strip("_.") or "detector"  # It goes into URLs.
         self.path = repository / name
         self._library = Path(get_library_path())
-        self._served_library = PurePosixPath(root or repository.resolve().as_posix(), name, self._library.name)
+        self._served_library = PurePosixPath(
+            root or repository.resolve().as_posix(), name, self._library.name
+        )
         self.files = [self.path / file for file in ("1/model.onnx", self._library.name, "config.pbtxt")]
 
     def write(self, model: onnx.ModelProto, save: Callable[[onnx.ModelProto, Path], None]) -> None:

@@ -10,7 +10,9 @@ from tools.emulated.machines import PYTHON_VERSION, Machine
 from tools.wheels.building import ROOT
 
 _TEST_REQUIREMENTS = ("pip", "pytest", "hypothesis", "matplotlib", "pyarrow")
-_SELDOM_IMPORTED = r"/(tests?|idlelib|lib2to3|transformers|backend|reference|quantization|f2py|fontTools|lexers)/"
+_SELDOM_IMPORTED = (
+    r"/(tests?|idlelib|lib2to3|transformers|backend|reference|quantization|f2py|fontTools|lexers)/"
+)
 
 
 def prepare(machine: Machine, wheel: Path) -> None:
@@ -27,7 +29,15 @@ def prepare(machine: Machine, wheel: Path) -> None:
     machine.set_up()
     platforms = [f"--platform={tag}" for tag in machine.wheel_tags]
     _on_host(
-        *("pip", "install", "--quiet", "--no-compile", "--no-warn-conflicts", "--only-binary=:all:", *platforms),
+        *(
+            "pip",
+            "install",
+            "--quiet",
+            "--no-compile",
+            "--no-warn-conflicts",
+            "--only-binary=:all:",
+            *platforms,
+        ),
         *("--target", machine.site_packages, f"{wheel}[cpu]", *requirements),
     )
     if machine.is_slow:

@@ -1,4 +1,4 @@
-"""The emulated machines. Each has a Python from conda-forge, in a folder with Chinese and a space in its name."""
+"""The emulated machines. Each has a Python from conda-forge, in a folder named with Chinese and a space."""
 
 import os
 import shlex
@@ -22,7 +22,9 @@ class Machine(ABC):
     conda_platform: str
     wheel_tags: Sequence[str]  # Of the wheels that run on it.
     needs: dict[str, str]  # Programs or files of the host, and the Debian packages that have them.
-    more_requirements: Sequence[str] = ()  # What the host's pip leaves out, since it reads markers for itself.
+    more_requirements: Sequence[
+        str
+    ] = ()  # What the host's pip leaves out, since it reads markers for itself.
     is_slow = False  # Whether the processor is emulated, and not only the system.
     python: list[str]
     command: list[str]  # `ort-detops`, as pip installed it.
@@ -84,9 +86,21 @@ class Wine(Machine):
     def set_up(self) -> None:
         subprocess.run(["wine", "winecfg", "-v", "win10"], env=self.environment, check=True)
         # From Python 3.12, `platform` asks WMI, which Wine lacks.
-        (self.site_packages / "sitecustomize.py").write_text('import sys\nsys.modules["_wmi"] = None\n', "ascii")
+        (self.site_packages / "sitecustomize.py").write_text(
+            'import sys\nsys.modules["_wmi"] = None\n', "ascii"
+        )
         source = Path(__file__).with_name("bcryptprimitives.c")
-        command = [sys.executable, "-m", "ziglang", "cc", "-target", WINDOWS.zig_target, "-O3", "-s", "-shared"]
+        command = [
+            sys.executable,
+            "-m",
+            "ziglang",
+            "cc",
+            "-target",
+            WINDOWS.zig_target,
+            "-O3",
+            "-s",
+            "-shared",
+        ]
         subprocess.run([*command, source, "-o", f"{source.stem}.dll"], cwd=self.prefix, check=True)
 
 
@@ -94,7 +108,10 @@ class Qemu(Machine):
     platform = LINUX_ARM
     conda_platform = "linux-aarch64"
     is_slow = True
-    wheel_tags = ("manylinux2014_aarch64", *(f"manylinux_2_{minor}_aarch64" for minor in range(17, GLIBC[1] + 1)))
+    wheel_tags = (
+        "manylinux2014_aarch64",
+        *(f"manylinux_2_{minor}_aarch64" for minor in range(17, GLIBC[1] + 1)),
+    )
     _C_LIBRARY = Path("/usr/aarch64-linux-gnu/lib")
     needs = {"qemu-aarch64": "qemu-user", f"{_C_LIBRARY}/libc.so.6": "libc6-arm64-cross"}  # noqa: RUF012
     _CORTEX_A72 = (
