@@ -10,6 +10,7 @@ import sys
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import Any
 
 from PIL import Image
 
@@ -64,7 +65,7 @@ def main() -> None:
             os.mkfifo(path)
         cluster = Cluster(shutdown_at_exit=False)
         stack.callback(cluster.shutdown)
-        node = {"num_cpus": 1, "node_ip_address": "127.0.0.1"}
+        node: dict[str, Any] = {"num_cpus": 1, "node_ip_address": "127.0.0.1"}
         cluster.add_node(**node, include_dashboard=False)
         second = cluster.add_node(**node)
         run = start(f"run model.onnx in --ray --address {cluster.address} --json spread.json", folder)

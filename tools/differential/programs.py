@@ -124,5 +124,6 @@ def _nudged(result: Any, sign: int) -> Any:
         return result
     if not Tensor("", array).is_exact:
         errors = np.random.default_rng(0).choice([-sign, sign], array.shape) * _ROUNDING
-        array = array + errors * np.maximum(abs(array), 1)
+        # A small element may be what is left of a sum of typical ones, with their rounding.
+        array = array + errors * np.maximum(abs(array), max(np.median(abs(array)), 1))
     return paddle.to_tensor(np.where(array == 0, sign * 0.0, array).astype(np.array(result).dtype))

@@ -17,7 +17,7 @@ from tools.wheels.building import ROOT
 
 
 def store_host_results(folder: Path) -> None:
-    command = [sys.executable, folder / SAME_BOXES, folder / "host_results.pickle"]
+    command = [sys.executable, str(folder / SAME_BOXES), str(folder / "host_results.pickle")]
     subprocess.run(command, env=os.environ | {"PYTHONPATH": str(ROOT / "tests")}, check=True)
 
 

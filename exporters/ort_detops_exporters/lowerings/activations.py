@@ -48,6 +48,12 @@ def _cosine(g: Builder, x: Value) -> Value:
     return g.op("Sin", g.op("Add", x, math.pi / 2))
 
 
+def _log_sigmoid(g: Builder, x: Value) -> Value:
+    """Paddle rounds the sum before its logarithm, and so gives exactly 0 from 17 on. Softplus would not."""
+    logarithm = g.op("Log", g.op("Add", g.op("Exp", g.op("Neg", g.op("Abs", x))), 1))
+    return g.op("Sub", g.op("Neg", g.op("Relu", g.op("Neg", x))), logarithm)
+
+
 def _hyperbolic(op_type: str) -> Callable[[Builder, Value], Value]:
     return lambda g, x: g.op("Div", g.op(op_type, g.op("Exp", x), g.op("Exp", g.op("Neg", x))), 2)
 
@@ -76,7 +82,7 @@ _unary("log2", lambda g, x: g.op("Div", g.op("Log", x), math.log(2)))
 _unary("log10", lambda g, x: g.op("Div", g.op("Log", x), math.log(10)))
 _unary("log1p", lambda g, x: g.op("Log", g.op("Add", x, 1)))
 _unary("expm1", lambda g, x: g.op("Sub", g.op("Exp", x), 1))
-_unary("logsigmoid", lambda g, x: g.op("Neg", g.op("Softplus", g.op("Neg", x))))
+_unary("logsigmoid", _log_sigmoid)
 _unary("tanh_shrink", lambda g, x: g.op("Sub", x, g.op("Tanh", x)))
 _unary("isnan_v2", _is_nan, pir="isnan")
 _unary("isinf_v2", _is_infinite, pir="isinf")
