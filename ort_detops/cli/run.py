@@ -155,6 +155,8 @@ def _run_videos(loop: VideoLoop, tasks: Sequence[Task], shown_from: float, paths
         _say_what_was_found(loop.objects, frames, shown_from, start, paths, loop.written)
     if loop.failed_videos:
         raise DetopsError(f"{loop.failed_videos:,} of {len(tasks):,} videos failed")
+    if loop.failed_pictures:
+        raise DetopsError(f"{terminal.counted(loop.failed_pictures, 'drawn video')} could not be written")
 
 
 def _reports(

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ from ort_detops.cli import terminal
 from ort_detops.cli.run_reports import RunReport
 from ort_detops.errors import DetopsError
 from ort_detops.extras import require
+from ort_detops.files import WriteError
 from ort_detops.stopping import uninterrupted
 
 if TYPE_CHECKING:
@@ -22,12 +24,12 @@ _SUFFIXES = {".avi", ".flv", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".
 
 
 def are_videos(files: Sequence[Path], photo_flags: Mapping[str, object]) -> bool:
-    """Whether the run is on videos. If so, refuse photos, and any of `photo_flags` that was given."""
-    others = [file for file in files if file.suffix.lower() not in _SUFFIXES]
-    if len(others) == len(files):
+    """Whether the run is on videos alone. If so, refuse any of `photo_flags` that was given."""
+    videos = [file for file in files if file.suffix.lower() in _SUFFIXES]
+    if len(videos) < len(files):
+        if videos:
+            terminal.note(f"videos such as {videos[0]} need a run of their own; among photos they fail")
         return False
-    if others:
-        raise DetopsError(f"a run takes photos or videos, not both; {others[0]} is not named as a video is")
     if given := [flag for flag, value in photo_flags.items() if value]:
         raise DetopsError(f"{given[0]} is for photos, and can't be used with a video")
     require("av", extra="video")
@@ -39,7 +41,7 @@ class VideoLoop:
 
     def __init__(self, job: Job, detector: Detector, reports: Sequence[RunReport]) -> None:
         self._job, self._detector, self._reports = job, detector, reports
-        self.frames = self.objects = self.failed_videos = 0
+        self.frames = self.objects = self.failed_videos = self.failed_pictures = 0
         self.written: list[Path] = []
 
     def run(self, tasks: Sequence[Task]) -> None:
@@ -79,15 +81,23 @@ class VideoLoop:
                     with uninterrupted():
                         self._report(Outcome(task.photo, [place | each for each in records], None))
                         self.frames += 1
-                        if writer and picture:
-                            writer.add(picture, frame)
+                        if writer and picture and not self._draws(partial(writer.add, picture, frame)):
+                            writer = None
                     advance()
         finally:
-            if writer:
-                with uninterrupted():
-                    writer.close()
-            if task.picture and self.frames > frames_before:
-                self.written.append(task.picture)
+            with uninterrupted():
+                if writer and self._draws(writer.close) and task.picture and self.frames > frames_before:
+                    self.written.append(task.picture)
+
+    def _draws(self, write: Callable[[], None]) -> bool:
+        """A drawn video that can't be written is given up, and the detections go on."""
+        try:
+            write()
+        except WriteError as error:
+            terminal.complain(str(error))
+            self.failed_pictures += 1
+            return False
+        return True
 
     def _report(self, outcome: Outcome) -> None:
         for report in self._reports:

@@ -1,6 +1,7 @@
 """Reads a video's frames and writes them again, with PyAV."""
 
-from collections.abc import Generator
+import errno
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from fractions import Fraction
 from pathlib import Path
@@ -16,6 +17,8 @@ from ort_detops.photos.views import Pixels
 
 # FFmpeg knows more. Some, such as playlists, make it open other files and addresses.
 _CONTAINERS = {"format_whitelist": "asf,avi,flv,matroska,mov,mpeg,mpegts", "protocol_whitelist": "none"}
+_STATE_THEIR_LENGTH = ("matroska", "mov")  # For the others, FFmpeg may guess it.
+_LENGTH_SLACK = 1  # In seconds. Not every file says how long its last frame is shown.
 _USUAL_RATE = Fraction(25)
 _TICK = Fraction(1, 90_000)  # Of a second. The usual frame rates are whole numbers of these.
 _BT601 = 6  # FFmpeg's number for the colours that it converts to by default.
@@ -36,12 +39,15 @@ def read_frames(path: Path) -> Generator[VideoFrame, None, None]:
     """The frames in order. Damage raises PhotoError, after the frames that came before it."""
     frames = 0
     try:
-        with path.open("rb") as file, av.open(file, "r", container_options=_CONTAINERS) as container:
+        with (
+            path.open("rb") as file,
+            av.open(file, "r", container_options=_CONTAINERS, metadata_errors="ignore") as container,
+        ):
             if (stream := container.streams.best("video")) is None:
                 raise PhotoError("it holds no video")
             assert isinstance(stream, av.VideoStream)
             rate, start = stream.average_rate or _USUAL_RATE, None
-            for frame in container.decode(stream):
+            for frame in _decode_all(container, stream):
                 time = float(frames / rate) if frame.pts is None else frame.time
                 start = time if start is None else start
                 pixels = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
@@ -52,6 +58,21 @@ def read_frames(path: Path) -> Generator[VideoFrame, None, None]:
         raise PhotoError(f"{place}: {error.strerror}") from None
     if not frames:
         raise PhotoError("it holds no frames")
+
+
+def _decode_all(container: av.container.InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
+    """FFmpeg itself passes over the damage that it can hide, and takes any end of the file for the video's."""
+    end = Fraction(0)  # Of any stream, since the sound may outlast the pictures.
+    for packet in container.demux():
+        if packet.pts is not None and packet.time_base:
+            end = max(end, (packet.pts + (packet.duration or 0)) * packet.time_base)
+        for frame in stream.decode(packet) if packet.stream.index == stream.index else ():
+            if frame.is_corrupt:
+                raise OSError(errno.EINVAL, "the frame is incomplete")
+            yield frame
+    length = (container.duration or 0) / av.time_base
+    if container.format.name.startswith(_STATE_THEIR_LENGTH) and end < length - _LENGTH_SLACK:
+        raise OSError(errno.EINVAL, f"the file ends after {float(end):.1f} of its {length:.1f} seconds")
 
 
 class VideoWriter:

@@ -113,6 +113,38 @@ def test_damage_is_reported_and_the_frames_before_it_are_kept(cli):
     assert len(watch("out/clip.boxes.mp4")) == 4
 
 
+@pytest.mark.parametrize(("name", "cause"), [("clip.mkv", "of its 6.0 seconds"), ("clip.avi", "incomplete")])
+def test_a_video_that_is_cut_short_is_an_error(cli, name, cause):
+    random = np.random.default_rng(0)
+    with av.open(name, "w", metadata_encoding="gbk") as container:
+        container.metadata["title"] = "街道"
+        stream = container.add_stream("mpeg4", 2, width=64, height=48)
+        for _ in range(12):
+            pixels = random.integers(0, 256, (48, 64, 3), np.uint8)
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))
+        container.mux(stream.encode(None))
+    assert "in 12 frames" in cli(f"run model.onnx {name}").out
+    with av.open(name, metadata_errors="ignore") as container:
+        middle = list(container.demux())[6]
+    Path(name).write_bytes(Path(name).read_bytes()[: middle.pos + middle.size // 2])
+    assert cause in cli(f"run model.onnx {name}", status=1).err
+
+
+def test_a_video_among_photos_fails_alone(cli):
+    film("clip.mp4")
+    assert "a run of their own" in cli("run model.onnx photo.jpg clip.mp4 --json a.json", status=1).err
+    assert {row["image"] for row in read("a.json")} == {"photo.jpg"}
+
+
+def test_a_drawn_video_that_cannot_be_written_stops_no_other(cli):
+    film("first.mp4")
+    film("second.mp4")
+    Path("out/first.boxes.mp4").mkdir(parents=True)
+    assert "first.boxes.mp4" in cli("run model.onnx first.mp4 second.mp4 -o out --json a.json", status=1).err
+    assert len({(row["image"], row["frame"]) for row in read("a.json")}) == 10
+    assert len(watch("out/second.boxes.mp4")) == 5
+
+
 def test_a_video_that_cannot_be_written_is_removed(cli, monkeypatch):
     def full(*_):
         raise OSError(28, "No space left on device")
@@ -125,7 +157,7 @@ def test_a_video_that_cannot_be_written_is_removed(cli, monkeypatch):
 
 @pytest.mark.parametrize(
     ("more", "message"),
-    [("photo.jpg", "not both"), ("--coco a.json", "--coco is for"), ("--resume", "--resume is for")],
+    [("--coco a.json", "--coco is for"), ("--resume", "--resume is for")],
 )
 def test_what_suits_only_photos_is_refused(cli, more, message):
     assert message in cli(f"run model.onnx clip.mp4 {more}", status=1).err

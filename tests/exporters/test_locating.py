@@ -101,7 +101,7 @@ def test_a_checkpoint_is_explained_and_not_unpickled(tmp_path, path):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("model.tar", "not a tar archive"),
+        ("model.tar", "not a tar or zip archive"),
         ("model.onnx", "is an ONNX file"),
         ("photo.jpg", "not a usable Paddle"),
     ],

@@ -1,6 +1,7 @@
 """Float16 and int8 copies of whole detectors, against their float32 originals."""
 
 from collections import Counter
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from ort_detops_exporters.precision.int8 import MAX_PHOTOS, calibration_photos
 DEMO = Path(__file__).parents[2] / "models/demo"
 PHOTO = DEMO / "photo.jpg"
 KINDS = ["cascade_rcnn-2.6", "mask_rcnn-3.0", "ppyoloe-2.5", "retinanet-1.8", "rt_detr-3.3", "solov2-2.1"]
+PICKERS = {"GenerateProposals", "Loop", "MulticlassNms", "NonZero", "TopK"}
 SLIM = ["yolov3_quantized-2.6", "yolov3_quantized_linear-2.6"]
 
 
@@ -54,6 +56,15 @@ def head_features(model, feeds, op_type="YoloBox"):
     return np.concatenate([each.ravel() for each in runner(g.model())(feeds).values()])
 
 
+def last_dense_map(model, feeds):
+    """The last convolution's result before rows are picked. Further on, rounding can pick other rows."""
+    g = Graph.from_model(model, keep_outputs=False)
+    dense = takewhile(lambda node: node.op_type not in PICKERS, g.body)
+    last = [node for node in dense if node.op_type == "Conv"][-1]
+    g.output("map", g.op("Cast", last.outputs[0], to=onnx.TensorProto.FLOAT))
+    return runner(g.model())(feeds)["map"]
+
+
 def distance(got, expected):
     return np.linalg.norm(got - expected) / np.linalg.norm(expected - expected.mean())
 
@@ -82,6 +93,7 @@ def test_float16_leaves_boxes_and_scores_in_float32(tmp_path, name):
     for got, expected in zip(runner(half)(feeds).values(), runner(model)(feeds).values(), strict=True):
         assert (got.dtype, got.shape[1:]) == (expected.dtype, expected.shape[1:])
         assert np.isfinite(got).all()
+    assert 0 < distance(last_dense_map(half, feeds), last_dense_map(model, feeds)) < 0.02
 
 
 def test_a_layer_with_a_weight_past_float16_stays_in_float32():

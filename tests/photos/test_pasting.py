@@ -12,7 +12,7 @@ from ort_detops_exporters import export_paddle
 from photos.references import cases
 from support.canned import as_rows
 
-RECIPE = Recipe(steps=(Resize(size=(96, 128)), Normalize(mean=(128, 128, 128), std=(64, 64, 64))))
+RECIPE = Recipe(steps=(Resize(size=(96, 128)), Normalize(mean=(128, 128, 128), std=(32, 32, 32))))
 
 
 def exported(name, folder, **options):
