@@ -61,7 +61,7 @@ def read_frames(path: Path) -> Generator[VideoFrame, None, None]:
 
 
 def _decode_all(container: av.container.InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
-    """FFmpeg itself passes over the damage that it can hide, and takes any end of the file for the video's."""
+    """FFmpeg itself passes over the damage that it can hide, and over a file that ends early."""
     end = Fraction(0)  # Of any stream, since the sound may outlast the pictures.
     for packet in container.demux():
         if packet.pts is not None and packet.time_base:

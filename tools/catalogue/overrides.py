@@ -81,6 +81,8 @@ def shrinking(config: Config) -> Settings:
     for head in {"BBoxHead", "CascadeHead", "MaskHead"} & set(modules):
         if config.section(config.architecture).get("neck"):  # Or a small picture's boxes all take one level.
             changes[head].update(roi_extractor={"canonical_size": 56})
+    if config.architecture == "FairMOT":  # A small map has few peaks, and the rest of its cells tie at zero.
+        changes["CenterNetPostProcess"].update(max_per_img=20)
     if "Res5Head" in modules:  # It runs a stage of the ResNet on each proposal.
         changes["RPNHead"].update(test_proposal={"post_nms_top_n": 8})
     widths = config.section("ChannelMapper").get("in_channels")
