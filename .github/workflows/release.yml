@@ -57,7 +57,7 @@ jobs:
         with:
           name: dist
           path: dist
-      - run: pip install "$(echo dist/*_${{ matrix.wheel }}.whl)[cpu,video]" pytest hypothesis matplotlib pyarrow
+      - run: pip install "$(echo dist/*_${{ matrix.wheel }}.whl)[cpu,decode,video]" pytest hypothesis matplotlib pyarrow
       - run: ort-detops demo
       - run: pytest -q tests/golden tests/ops tests/cli --ignore=tests/cli/test_ray.py --ignore=tests/cli/test_triton.py
 

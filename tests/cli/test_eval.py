@@ -85,7 +85,7 @@ def test_agreement_catches_a_change_that_raises_the_ap(cli, labelled):
 def test_a_lowest_ap_is_for_all_the_labelled_photos(cli, labelled):
     Path("in/b.jpg").unlink()
     cli(EVAL)
-    assert "labelled photos: 1 missing: labels/b.txt" in cli(f"{EVAL} --min-ap 0.5", status=1).err
+    assert f"photos: 1 missing: {Path('labels/b.txt')}" in cli(f"{EVAL} --min-ap 0.5", status=1).err
     cli(f"{EVAL} --min-ap 0.5 --subset --junit out.xml")
     assert "note: labels without a photo" in ElementTree.parse("out.xml").find(".//system-out").text
 
@@ -120,7 +120,8 @@ def test_masks_are_scored_and_gated_apart_from_boxes(cli):
 def test_a_photo_that_fails_fails_the_gate(cli, labelled, kept_bytes):
     Path("in/b.jpg").write_bytes(Path("in/b.jpg").read_bytes()[:kept_bytes])
     scores = json.loads(cli(f"{EVAL} --min-ap 0.5 --json -", status=1).out)
-    assert list(scores["failed_photos"]) == ["in/b.jpg"] and scores["photos"] == 1 and not scores["passed"]
+    assert list(scores["failed_photos"]) == [str(Path("in/b.jpg"))]
+    assert scores["photos"] == 1 and not scores["passed"]
 
 
 @pytest.mark.parametrize(
@@ -131,7 +132,7 @@ def test_a_photo_that_fails_fails_the_gate(cli, labelled, kept_bytes):
         ("--annotations labels --max-drop 0.1", "--baseline, which is missing"),
         ("--annotations labels --min-agreement 0.9", "--baseline, which is missing"),
         ("--annotations labels --rename boat=kite", "no class boat"),
-        ("--annotations labels --encoding ansi?", "no text encoding called"),
+        ("--annotations labels --encoding klingon", "no text encoding called"),
         ("--annotations labels --rename kite", "NAME=LABEL"),
         ("--annotations labels --curves in/a.jpg", "overwrite the input"),
         ("--annotations labels --json labels/a.txt", "holds something else"),

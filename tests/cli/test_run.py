@@ -74,7 +74,9 @@ def test_photos_of_one_name_each_get_a_picture(cli):
     ("arguments", "message"),
     [
         ("model.onnx photo.jpg --json ./model.onnx", "overwrite the input model.onnx"),
-        ("model.onnx photo.jpg --json link", "overwrite the input photo.jpg"),
+        pytest.param(
+            "model.onnx photo.jpg --json link", "overwrite the input photo.jpg", marks=pytest.mark.posix
+        ),
         ("model.onnx photo.jpg photo.boxes.jpg -o .", "overwrite the input photo.boxes.jpg"),
         ("model.onnx photo.jpg --json x.json --coco paddle/../x.json", "overwrite another output"),
         ("model.onnx photo.jpg --json out --pictures out", "it is a folder"),

@@ -241,6 +241,7 @@ def test_an_output_that_a_recording_lacks_is_named(cli):
     assert notes[0].endswith(onnx.load("model.onnx").graph.output[1].name) and not any(notes[1:])
 
 
+@pytest.mark.posix
 def test_names_stay_text_in_reports(cli):
     shutil.copy("photo.jpg", "<a>&\x01\udcff.jpg")
     cli("verify model.onnx <a>&\x01\udcff.jpg --record answers --junit report.xml")

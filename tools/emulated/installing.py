@@ -9,7 +9,7 @@ from pathlib import Path
 from tools.emulated.machines import PYTHON_VERSION, Machine
 from tools.wheels.building import ROOT
 
-_TEST_REQUIREMENTS = ("pip", "av", "pytest", "hypothesis", "matplotlib", "pyarrow")
+_TEST_REQUIREMENTS = ("pip", "av", "pytest", "hypothesis", "matplotlib", "onnxruntime-extensions", "pyarrow")
 _SELDOM_IMPORTED = (
     r"/(tests?|idlelib|lib2to3|transformers|backend|reference|quantization|f2py|fontTools|lexers)/"
 )

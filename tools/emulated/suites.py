@@ -14,6 +14,8 @@ _QUICK_COMMANDS = ("tests/cli/test_paths.py", "tests/cli/test_run.py")
 def suite_of(machine: Machine, *, quick: bool) -> list[str]:
     """The arguments for pytest."""
     arguments = [*_KERNELS, *(_QUICK_COMMANDS if quick else (*_ALL_COMMANDS, *_MORE))]
+    if quick and not machine.is_slow:
+        arguments += ["tests/cli/test_export.py", "tests/cli/test_precision.py"]
     if isinstance(machine, Wine):
         arguments += ["-m", "not posix"]
     return arguments

@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 import onnx
 import onnx_ir as ir
@@ -150,7 +151,7 @@ def _quantized(part: onnx.ModelProto, feeds: Iterator[Feeds]) -> onnx.ModelProto
             return next(feeds, None)
 
     quantization.quant_utils.add_pre_process_metadata(part)  # The export has folded what can be.
-    with scratch_folder() as folder:
+    with scratch_folder() as folder, patch("onnx.shape_inference.infer_shapes_path", _infer_shapes_path):
         onnx.save(part, folder / "float.onnx")
         quantization.quantize_static(
             folder / "float.onnx",
@@ -161,6 +162,11 @@ def _quantized(part: onnx.ModelProto, feeds: Iterator[Feeds]) -> onnx.ModelProto
             activation_type=quantization.QuantType.QUInt8,
         )
         return onnx.load(folder / "int8.onnx")
+
+
+def _infer_shapes_path(source: str, target: str) -> None:
+    """On Windows, ONNX's own can't write below a name that is not ASCII, such as many a user's."""
+    onnx.save(onnx.shape_inference.infer_shapes(onnx.load(source)), target)
 
 
 def _put_back(model: onnx.ModelProto, replaced: set[str], part: onnx.ModelProto) -> onnx.ModelProto:
