@@ -29,6 +29,8 @@ Model = str | os.PathLike[str] | bytes | onnx.ModelProto
 Device = Literal["cpu", "cuda"]
 EXTENSIONS_DOMAIN = "com.microsoft.extensions"
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+# By default cuDNN tries every method at each new shape, and photos that keep their ratio have many.
+_CUDA_OPTIONS = {"cudnn_conv_algo_search": "HEURISTIC"}
 
 LOG_FATAL_ONLY = 4  # The quietest of ONNX Runtime's `log_severity_level`s.
 
@@ -93,13 +95,14 @@ def open_session(
         source = model if isinstance(model, bytes) else model.SerializeToString()
     if device == "cpu":
         return onnxruntime.InferenceSession(source, options, [_CPU])
-    session = onnxruntime.InferenceSession(source, options, [_CUDA, _CPU])
+    try:
+        providers = [(_CUDA, _CUDA_OPTIONS), _CPU]
+        session = onnxruntime.InferenceSession(source, options, providers, enable_fallback=False)
+    except RuntimeError as error:  # A bad model raises the runtime's own classes.
+        raise DetopsError(f"ONNX Runtime could not start its CUDA provider: {error}") from None
     if _CUDA not in session.get_providers():
-        raise DetopsError(
-            "ONNX Runtime could not start its CUDA provider; it needs the versions of CUDA and cuDNN that "
-            f"onnxruntime-gpu {onnxruntime.__version__} was built for"
-        )
-    session.disable_fallback()  # Or a failed run would be repeated on the CPU, and all later ones too.
+        raise DetopsError("ONNX Runtime could not start its CUDA provider; its log above says why")
+    session.disable_fallback()  # Old runtimes would repeat a failed run on the CPU, and all later ones too.
     return session
 
 

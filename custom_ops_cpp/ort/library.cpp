@@ -1,6 +1,8 @@
 // The entry point that ONNX Runtime calls when it loads the library.
 #include <atomic>
+#include <cstdint>
 #include <deque>
+#include <string>
 
 #include "ort/custom_op.h"
 
@@ -39,6 +41,16 @@ class Domain {
   OrtCustomOpDomain* domain_ = nullptr;
 };
 
+// The runtime refuses options that got the domain twice. The mark holds their address, because Python's
+// `get_session_options` copies the marks and not the domains.
+bool MarkAsRegistered(OrtSessionOptions* options) {
+  const std::string mark = "ai.detops.registered." + std::to_string(reinterpret_cast<uintptr_t>(options));
+  int is_marked = 0;
+  Check(Api().HasSessionConfigEntry(options, mark.c_str(), &is_marked));
+  if (!is_marked) Check(Api().AddSessionConfigEntry(options, mark.c_str(), "1"));
+  return !is_marked;
+}
+
 }  // namespace
 
 const OrtApi& Api() { return *api; }
@@ -52,7 +64,7 @@ DETOPS_EXPORT OrtStatus* RegisterCustomOps(OrtSessionOptions* options, const Ort
   api = found;
   return Guarded("ort-detops", [&] {
     static const Domain domain;
-    Check(Api().AddCustomOpDomain(options, domain.get()));
+    if (MarkAsRegistered(options)) Check(Api().AddCustomOpDomain(options, domain.get()));
   });
 }
 

@@ -62,8 +62,8 @@ def _tensor(item: onnx.ValueInfoProto) -> str:
         raise DetopsError(f"Triton needs the rank of {item.name!r}, which the model does not declare")
     kind = onnx.TensorProto.DataType.Name(tensor.elem_type)
     sizes = [dim.dim_value if dim.HasField("dim_value") else -1 for dim in tensor.shape.dim]
-    shape = f"dims: {sizes}" if sizes else "dims: [1] reshape { shape: [] }"
-    return f"name: {_quoted(item.name)} data_type: TYPE_{_TYPES.get(kind, kind)} {shape}"
+    dims = sizes or [1]  # Without batching, Triton refuses a `reshape` to a scalar.
+    return f"name: {_quoted(item.name)} data_type: TYPE_{_TYPES.get(kind, kind)} dims: {dims}"
 
 
 def _quoted(text: str) -> str:

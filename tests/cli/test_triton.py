@@ -50,10 +50,10 @@ def test_libraries_are_named_as_the_server_sees_them(cli, schema):
     assert paths == ["/models/a/libort_detops.so", "/models/a/libortextensions.so"]
 
 
-def test_names_stay_text_and_scalars_are_reshaped(tmp_path, schema):
+def test_names_stay_text_and_scalars_have_one_element(tmp_path, schema):
     g, name = Graph(), '"} backend: "python"\n图\\'
     g.output("sum", g.op("ReduceSum", g.input(name, "float32", ["N", 2]), keepdims=0))
     TritonFolder(tmp_path, "..").write(g.model(), save_model)
     config = read(schema, tmp_path / "detector")
     assert (config.input[0].name, config.input[0].dims) == (name, [-1, 2])
-    assert config.output[0].dims == [1] and config.output[0].HasField("reshape")
+    assert config.output[0].dims == [1] and not config.output[0].HasField("reshape")

@@ -47,7 +47,22 @@ def test_a_provider_that_fails_to_start(monkeypatch):
     opened = onnxruntime.InferenceSession
     monkeypatch.setattr(session, "_prepare_cuda", lambda: None)
     monkeypatch.setattr(
-        onnxruntime, "InferenceSession", lambda model, options, names: opened(model, options, names[1:])
+        onnxruntime, "InferenceSession", lambda model, options, names, **_: opened(model, options, names[1:])
     )
     with pytest.raises(DetopsError, match="could not start its CUDA provider"):
         open_session(MODEL, device="cuda")
+
+
+def test_a_provider_that_raises_is_quoted_and_not_replaced(monkeypatch):
+    attempts = []
+
+    def create(self, providers, *_):
+        attempts.append(providers)
+        raise RuntimeError("CUDA failure 2: out of memory")
+
+    monkeypatch.setattr(session, "_prepare_cuda", lambda: None)
+    monkeypatch.setattr(onnxruntime.InferenceSession, "_create_inference_session", create)
+    with pytest.raises(DetopsError, match="CUDA provider: CUDA failure 2: out of memory"):
+        open_session(MODEL, device="cuda")
+    ((first, _),) = attempts
+    assert first == ("CUDAExecutionProvider", {"cudnn_conv_algo_search": "HEURISTIC"})
