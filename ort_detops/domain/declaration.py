@@ -36,6 +36,11 @@ class Types(enum.Enum):
     SAME = ()
     """That of the op's first input."""
 
+    def __new__(cls, *names: str) -> Types:
+        member = object.__new__(cls)
+        member._value_ = names  # Debian 12's Python 3.11.2 would put an object in place of the empty tuple.
+        return member
+
 
 FLOAT, INDEX, NUMBER, FLOAT32, FLOAT64, INT32, INT64, UINT8, SAME = Types
 
