@@ -12,7 +12,11 @@
 #include <arm_neon.h>
 #endif
 
+#ifdef DETOPS_SANITIZED
+#define DETOPS_UNROLL  // With a check on each access, unrolled loops take minutes to compile.
+#else
 #define DETOPS_UNROLL _Pragma("GCC unroll 16")
+#endif
 
 namespace detops::cpu::DETOPS_ISA {
 
