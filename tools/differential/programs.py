@@ -125,5 +125,5 @@ def _nudged(result: Any, sign: int) -> Any:
     if not Tensor("", array).is_exact:
         errors = np.random.default_rng(0).choice([-sign, sign], array.shape) * _ROUNDING
         # A small element may be what is left of a sum of typical ones, with their rounding.
-        array = array + errors * np.maximum(abs(array), max(np.median(abs(array)), 1))
+        array = array + errors * np.maximum(abs(array), max(float(np.median(abs(array))), 1))
     return paddle.to_tensor(np.where(array == 0, sign * 0.0, array).astype(np.array(result).dtype))
