@@ -1,12 +1,14 @@
 """Spreads photos over a Ray cluster with Ray Data.
 
-Workers only compute. The caller gets each outcome once, whatever Ray had to run again, and writes the files.
+Workers only compute. The caller gets each outcome once, whatever had to run again, and writes the files.
 """
 
 import logging
 import os
 import pickle
 import site
+import warnings
+from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -22,7 +24,7 @@ from ort_detops.session import Device
 from ort_detops.stopping import handlers_restored
 
 _PHOTOS_PER_BLOCK = 8  # What a worker takes at a time, and what is done again if it dies.
-_RETRIES = 5  # Then the photos themselves are likely to be what kills it.
+_RETRIES = 5  # In a row. Then the photos themselves are likely to be what kills it.
 
 
 @dataclass(frozen=True)
@@ -40,40 +42,47 @@ def spread(
     """The outcomes, in the order of `tasks`. With no `address`, a Ray is started for the time."""
     if not tasks:
         return
+    starts = range(0, len(tasks), _PHOTOS_PER_BLOCK)
+    waiting = deque(tasks[start : start + _PHOTOS_PER_BLOCK] for start in starts)
     with _connected(address) as ray:
-        context = ray.data.DataContext.get_current()
-        context.enable_progress_bars = context.print_on_execution_start = False
-        context.execution_options.preserve_order = True
-        on_gpu, resources = workers.device == "cuda", ray.cluster_resources()
-        room = int(resources.get("GPU", 0) if on_gpu else resources.get("CPU", 0) // workers.threads)
-        if not room and address is None:
-            raise DetopsError(
-                f"Ray has no room for a worker with {workers.threads} threads on {workers.device}"
-            )
-        blocks = [
-            tasks[start : start + _PHOTOS_PER_BLOCK] for start in range(0, len(tasks), _PHOTOS_PER_BLOCK)
-        ]
-        fewest = max(1, min(room, len(blocks)))  # A cluster that scales by itself may add more.
-        items = [{"tasks": pickle.dumps([_absolute(task) for task in block])} for block in blocks]
-        results = ray.data.from_items(items, override_num_blocks=len(blocks)).map(
-            _Worker,
-            fn_constructor_args=(
-                replace(job, font=job.font and job.font.absolute()),
-                replace(workers, model=workers.model.absolute()),
-            ),
-            compute=ray.data.ActorPoolStrategy(min_size=fewest, max_size=len(blocks) if address else fewest),
-            num_cpus=workers.threads,
-            num_gpus=int(on_gpu),
-            max_restarts=-1,
-            max_task_retries=_RETRIES,
-        )
-        try:
-            for block, row in zip(blocks, results.iter_rows(), strict=True):
-                for task, (outcome, picture) in zip(block, pickle.loads(row["outcomes"]), strict=True):
-                    records = [each | {"image": str(task.photo)} for each in outcome.records]
-                    yield save_picture(task, Outcome(task.photo, records, outcome.error), picture)
-        except ray.exceptions.RayError as error:
-            raise DetopsError(f"a Ray worker failed: {str(error).strip().splitlines()[-1]}") from None
+        # Ray's own retries are spent before it knows that a node is lost, and then wait for that node's room.
+        failures = 0
+        while waiting:
+            try:
+                for row in _start(ray, job, waiting, workers, may_grow=address is not None):
+                    failures, results = 0, pickle.loads(row["outcomes"])
+                    for task, (outcome, picture) in zip(waiting.popleft(), results, strict=True):
+                        records = [each | {"image": str(task.photo)} for each in outcome.records]
+                        yield save_picture(task, Outcome(task.photo, records, outcome.error), picture)
+            except ray.exceptions.RayError as error:
+                failures += 1
+                if failures > _RETRIES or isinstance(error, ray.exceptions.RayTaskError):
+                    raise DetopsError(f"a Ray worker failed: {str(error).strip().splitlines()[-1]}") from None
+
+
+def _start(ray: Any, job: Job, blocks: Sequence[Sequence[Task]], workers: Workers, *, may_grow: bool) -> Any:
+    """Start as many workers as there is room for. Returns a row for each block, in order."""
+    context = ray.data.DataContext.get_current()
+    context.enable_progress_bars = context.print_on_execution_start = False
+    context.execution_options.preserve_order = True
+    on_gpu, resources = workers.device == "cuda", ray.cluster_resources()
+    room = int(resources.get("GPU", 0) if on_gpu else resources.get("CPU", 0) // workers.threads)
+    if not room and not may_grow:
+        raise DetopsError(f"Ray has no room for a worker with {workers.threads} threads on {workers.device}")
+    fewest = max(1, min(room, len(blocks)))  # A cluster that scales by itself may add more.
+    items = [{"tasks": pickle.dumps([_absolute(task) for task in block])} for block in blocks]
+    results = ray.data.from_items(items, override_num_blocks=len(blocks)).map(
+        _Worker,
+        fn_constructor_args=(
+            replace(job, font=job.font and job.font.absolute()),
+            replace(workers, model=workers.model.absolute()),
+        ),
+        compute=ray.data.ActorPoolStrategy(min_size=fewest, max_size=len(blocks) if may_grow else fewest),
+        num_cpus=workers.threads,
+        num_gpus=int(on_gpu),
+        max_restarts=0,
+    )
+    return results.iter_rows()
 
 
 class _Worker:
@@ -98,7 +107,9 @@ def _connected(address: str | None) -> Iterator[Any]:
         import ray  # It reads the environment as it loads.
         import ray.data
 
-        logging.getLogger("ray.data").setLevel(logging.ERROR)
+        logging.getLogger("ray.data").setLevel(logging.CRITICAL)  # It would log each retry with a traceback.
+        stack.enter_context(warnings.catch_warnings())
+        warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")  # See the extra's upper bound.
         settings = {"address": address} if address else {"address": "local", "include_dashboard": False}
         stack.callback(ray.shutdown)
         try:
