@@ -83,6 +83,10 @@ def shrinking(config: Config) -> Settings:
             changes[head].update(roi_extractor={"canonical_size": 56})
     if config.architecture == "FairMOT":  # A small map has few peaks, and the rest of its cells tie at zero.
         changes["CenterNetPostProcess"].update(max_per_img=20)
+    if config.architecture == "ByteTrack" and "PPYOLOEHead" in modules:  # One class, whose boxes all overlap.
+        changes["PPYOLOEHead"] = merged(changes["PPYOLOEHead"], {"nms": {"nms_threshold": 0.9}})
+    if "S2ANetHead" in modules:  # Where its eager run fails, the last layers keep their low first scores.
+        changes["S2ANetHead"] = merged(changes["S2ANetHead"], {"nms": {"score_threshold": 0.005}})
     if "Res5Head" in modules:  # It runs a stage of the ResNet on each proposal.
         changes["RPNHead"].update(test_proposal={"post_nms_top_n": 8})
     widths = config.section("ChannelMapper").get("in_channels")

@@ -19,6 +19,7 @@ GAINS = {
     "fam_reg": 0.2,
     "fc_reg": 0.1,
     "odm_reg": 0.3,
+    "reg_layers": 0.01,
     "retina_reg": 0.3,
     "rpn_rois_delta": 0.3,
     "sampling_offsets": 0.3,

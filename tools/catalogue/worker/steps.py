@@ -40,9 +40,10 @@ def save_seeded_weights(model: Any, job: dict[str, Any], path: Path) -> None:
     seeding.vary_constants(model)
     seeding.widen_activations(model)
     try:
-        seeding.scale_layers(model, pictures.make_feeds(PICTURES[1], job["size"], raw_pixels=False))
+        exported = getattr(model, "modelTeacher", model)  # Of a semi-supervised pair.
+        seeding.scale_layers(exported, pictures.make_feeds(PICTURES[1], job["size"], raw_pixels=False))
     finally:  # Post-processing that fails eagerly may still export, and by then the layers are scaled.
-        paddle.save(model.state_dict(), str(path))
+        paddle.save(dict(model.named_parameters()), str(path))  # Not buffers, which a run may retype.
 
 
 def save(folder: Path) -> None:
