@@ -70,7 +70,7 @@ class MainScope(Scope):
     def fetch(self, name: str) -> Content:
         """What the variable holds, whichever axes the squeezes before it drop."""
         guessed = self.read(name)
-        if name not in self._trails or not isinstance(guessed, Value) or self.g.counts(guessed) is not None:
+        if name not in self._trails or not isinstance(guessed, Value):
             return guessed
         steps = [step for _, step in sorted(self._trails[name].items())]
         self.g.forget_nodes()
@@ -83,7 +83,8 @@ class MainScope(Scope):
             return guessed
         if exact.shape is None:  # An output of a model must declare some rank.
             exact.shape = ir.Shape([None] * rank(guessed))
-        return exact
+        counts = self.g.counts(guessed)
+        return exact if counts is None or not rank(exact) else self.g.mark_ragged(exact, counts)
 
     def _repeat(
         self,
