@@ -116,14 +116,25 @@ class Scope:
                 f"Cannot export the {_describe(op)}, whose operands do not fit together: {error}. If Paddle "
                 "runs this model, that is a bug in ort-detops: please report it."
             ) from None
+        # Before Paddle 2.5 there were no scalars: the same ops gave the shape [1]. Later, what is declared
+        # holds unless a squeeze has dropped more axes than the graph expects.
+        is_old = self.g.saved_by < "2.5"
+        is_as_declared = is_old or not any(map(self._has_lost_axes, op.reads))
         for name, content in written.items():
-            # Before Paddle 2.5 there were no scalars: the same ops gave the shape [1].
             if isinstance(content, Value) and not dims(content):
                 declared = self._variables.get(name, Variable()).shape
-                if declared == (1,) or (declared == (None,) and self.g.saved_by < "2.5"):
+                if (declared == (1,) and is_as_declared) or (declared == (None,) and is_old):
                     content = self.g.unsqueeze(content, 0)
             if name:
                 self._contents[name] = content
+
+    def _has_lost_axes(self, name: str) -> bool:
+        content, declared = self.find(name), self._variables.get(name, Variable()).shape
+        return (
+            isinstance(content, Value)
+            and content.shape is not None
+            and len(content.shape) < len(declared or ())
+        )
 
     def _nested(self, name: str) -> Scope:
         return Scope(self.g.subgraph(name), self._variables, self._contents.new_child())

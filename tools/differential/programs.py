@@ -104,7 +104,7 @@ def _can_continue(result: Array) -> bool:
 
 def _magnifies_rounding(steps: list[str], inputs: dict[str, Input], results: list[Array]) -> bool:
     """Whether the results change when those of earlier steps are off in their last bits, as after `floor`."""
-    for sign in (1, -1):
+    for sign in (1, -1, 0):
         scope = _new_scope() | {name: paddle.to_tensor(each.array) for name, each in inputs.items()}
         for index, step in enumerate(steps):
             exec(step, scope)
@@ -116,12 +116,17 @@ def _magnifies_rounding(steps: list[str], inputs: dict[str, Input], results: lis
 
 
 def _nudged(result: Any, sign: int) -> Any:
-    """Move each element a little, unless all are short binary fractions. Zeros take the sign."""
+    """Move each element a little, unless all are short binary fractions. Zeros take the sign.
+
+    The sign 0 rounds to float32 instead, which can make a float64 equal to its neighbour.
+    """
     if isinstance(result, list | tuple):
         return [_nudged(result[0], sign), *result[1:]]
     array = np.array(result)
     if array.dtype not in (np.float32, np.float64):
         return result
+    if sign == 0:
+        return paddle.to_tensor(array.astype(np.float32).astype(array.dtype))
     if not Tensor("", array).is_exact:
         errors = np.random.default_rng(0).choice([-sign, sign], array.shape) * _ROUNDING
         # A small element may be what is left of a sum of typical ones, with their rounding.

@@ -16,6 +16,8 @@ _SYSTEM_LIBRARY = re.compile(
     r"|/usr/lib/libSystem\.B\.dylib",
     re.IGNORECASE,
 )
+# Zig's linker can't hide these. `new` and `delete` are weak, so those of the system's C++ library prevail.
+_ALWAYS_IN_MACH_O = re.compile(r"_Z(nwm|nam|dlPvm?|daPvm?)(St11align_val_t)?|__dso_handle|_mh_dylib_header")
 
 
 def problems_of(library: Path, platform: Platform) -> list[str]:
@@ -30,7 +32,8 @@ def problems_of(library: Path, platform: Platform) -> list[str]:
         needed = [str(name) for name in binary.libraries]
     elif isinstance(binary, lief.MachO.Binary):
         machine, problems = binary.header.cpu_type.name, list(_mach_o_problems(binary))
-        exported = {str(symbol.name).removeprefix("_") for symbol in binary.exported_symbols}
+        names = (str(symbol.name).removeprefix("_") for symbol in binary.exported_symbols)
+        exported = {name for name in names if not _ALWAYS_IN_MACH_O.fullmatch(name)}
         needed = [each.name for each in binary.libraries if each.command != each.TYPE.ID_DYLIB]
     else:
         return ["it is not a library"]
