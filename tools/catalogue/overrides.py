@@ -87,6 +87,11 @@ def shrinking(config: Config) -> Settings:
         changes["PPYOLOEHead"] = merged(changes["PPYOLOEHead"], {"nms": {"nms_threshold": 0.9}})
     if "S2ANetHead" in modules:  # Where its eager run fails, the last layers keep their low first scores.
         changes["S2ANetHead"] = merged(changes["S2ANetHead"], {"nms": {"score_threshold": 0.005}})
+    if (
+        len(config.section("VisionTransformer").get("out_indices", ())) == 1
+        and "VisionTransformer" in modules
+    ):
+        changes["VisionTransformer"].update(out_indices=[3])
     if "Res5Head" in modules:  # It runs a stage of the ResNet on each proposal.
         changes["RPNHead"].update(test_proposal={"post_nms_top_n": 8})
     widths = config.section("ChannelMapper").get("in_channels")
