@@ -30,9 +30,7 @@ def reshape(g: Builder, x: Value, *, shape: Vector) -> Value:
 def _zeros_need_care(g: Builder, x: Value, shape: Value) -> bool:
     """Whether `x` may be empty, and ONNX would then read `shape` in another way than Paddle."""
     wanted = g.known(shape)
-    is_all_open = all(size is None for size in wanted)
-    # A batch of maps is never empty, and its plain Reshape keeps the sizes that are known for the fusions.
-    if g.saved_by < "2.5" or (dims(x)[:1] == ["batch"] and not is_all_open):
+    if g.saved_by < "2.5":
         return False
     if 0 in sizes(x):
         return True
