@@ -44,6 +44,11 @@ def _with_float64_formula(name: str) -> Callable[[Builder, Value], Value]:
     return lambda g, x: _IN_FLOAT64[name](g, x) if dtype(x) == np.float64 else g.op(name.title(), x)
 
 
+def relu(g: Builder, x: Value) -> Value:
+    """ONNX Runtime fuses a Relu with a Clip after it, and for other types then fails to load the file."""
+    return g.op("Relu", x) if dtype(x) in (np.float16, np.float32) else g.op("Max", x, 0)
+
+
 def _cosine(g: Builder, x: Value) -> Value:
     return g.op("Sin", g.op("Add", x, math.pi / 2))
 
@@ -67,10 +72,11 @@ _IN_FLOAT64: dict[str, Callable[[Builder, Value], Value]] = {
 }
 _EXACT_ON_INTEGERS = ("abs", "sign", "square", "floor", "ceil", "trunc", "relu")
 for _name in (
-    *("abs", "erf", "exp", "log", "reciprocal", "relu", "sigmoid", "sign", "softsign", "sqrt"),
+    *("abs", "erf", "exp", "log", "reciprocal", "sigmoid", "sign", "softsign", "sqrt"),
     *("sin", "acos", "asin", "atan", "tanh", "acosh", "asinh", "atanh"),
 ):
     _unary(_name, _name.title())
+_unary("relu", relu)
 for _name in _IN_FLOAT64:
     _unary(_name, _with_float64_formula(_name))
 _unary("floor", _rounding("Floor"))

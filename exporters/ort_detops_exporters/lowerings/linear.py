@@ -12,6 +12,7 @@ from ..builder import END, Builder, Dim, axis_of, dims, dtype, rank, sizes, with
 from ..errors import InvalidOpError, UnsupportedError
 from ..loops import repeat
 from ..registry import lowers
+from .activations import relu
 
 _FIRST_AXIS_OF_THREE = 9  # What `cross` saves when it is given no axis.
 _EINSUM_TERM = re.compile(r"[a-zA-Z]{0,9}(\.\.\.[a-zA-Z]{0,9})?")
@@ -72,7 +73,7 @@ def fully_connected(
     if activation_type not in ("", "relu"):
         raise UnsupportedError(f"its activation_type is {activation_type!r}")
     result = linear(g, g.merge_axes(x, in_num_col_dims, rank(x)), weight, bias)
-    return g.op("Relu", result) if activation_type else result
+    return relu(g, result) if activation_type else result
 
 
 @lowers("", "X Weight Bias? -> Out", pir="linear_v2")
