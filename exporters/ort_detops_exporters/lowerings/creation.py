@@ -62,7 +62,9 @@ def full_batch_size_like(
     input_dim_idx: int = 0,
     output_dim_idx: int = 0,
 ) -> Value:
-    counts = g.counts(x) if input_dim_idx == 0 else None
+    # With a LoD the size is the number of images. From 2.4 on, the rows of NMS have counts but no LoD.
+    has_lod = g.saved_by < "2.4" or g.declared_operand.has_lod
+    counts = g.counts(x) if input_dim_idx == 0 and has_lod else None
     size = g.size(x, input_dim_idx) if counts is None else g.size(counts, 0)
     sizes = g.vector(shape[:output_dim_idx], size, shape[output_dim_idx + 1 :])
     return full(g, shape=sizes, value=_number(value, str_value), to=to)

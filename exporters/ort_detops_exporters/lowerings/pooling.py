@@ -272,6 +272,8 @@ def _maxima(g: Builder, x: Value, windows: list[_Windows]) -> tuple[Value, Value
 def max_unpool(g: Builder, x: Value, indices: Value, *, output_size: Vector) -> Value:
     """Put each value back where max pooling found it."""
     extent = g.with_length(output_size, 2)
+    if any(size is not None and size < 0 for size in g.known(extent)):
+        raise UnsupportedError("Paddle worked out its output size from a dynamic one; give it output_size")
     cells = g.op("ReduceProd", extent, keepdims=0)
     zeros = g.expand(g.cast(0, dtype(x)), g.vector(g.shape(x, 0, 2), cells))
     placed = g.op("ScatterElements", zeros, g.merge_axes(indices, 2, 4), g.merge_axes(x, 2, 4), axis=2)

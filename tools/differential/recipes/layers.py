@@ -167,7 +167,7 @@ def normalization(d: Draw) -> str:
             shape = x.shape[-d.between(1, x.rank - 1) :]
             rows = x.array.reshape(-1, int(np.prod(shape)))
             if rows.shape[1] > 1 and (np.ptp(rows, axis=1) == 0).any():
-                raise ValueError("equal values give only the rounding of their mean, magnified")
+                raise NoFitError  # Equal values give only the rounding of their mean, magnified.
             scale, bias = (
                 d.weight([int(np.prod(shape))], x.dtype) if d.chance(0.8) else None for _ in range(2)
             )

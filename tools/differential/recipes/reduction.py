@@ -114,7 +114,8 @@ def unique(d: Draw) -> str:
 @recipe(2)
 def bincount(d: Draw) -> str:
     x = d.indices([d.between(0, 9)], d.between(1, 7))
-    weights = d.tensor(x.shape, d.pick(*NUMBERS)) if d.chance(0.4) else None
+    # With nothing to count, Paddle returns int64 whatever type it declared for the weights.
+    weights = d.tensor(x.shape, d.pick(*NUMBERS)) if d.chance(0.4) and x.array.size else None
     return call("P.bincount", x, weights, d.number(d.pick(0, 0, 3, 9)))
 
 
