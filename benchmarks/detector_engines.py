@@ -5,9 +5,7 @@ usage: detector_engines.py paddle|openvino|onnxruntime MODEL FEEDS.npz RESULT.np
 RESULT.npz gets `detections`, the first output, and `seconds`, the time of each run after the first two.
 """
 
-import shutil
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -51,10 +49,7 @@ def openvino(folder: Path, feeds: Feeds, threads: int) -> Run:
     import openvino as ov
 
     core = ov.Core()
-    with tempfile.TemporaryDirectory() as scratch:  # It knows Paddle's files only by their later names.
-        for file, name in zip(saved_files(folder), ("model.pdmodel", "model.pdiparams"), strict=True):
-            shutil.copy(file, Path(scratch, name))
-        model = core.read_model(Path(scratch, "model.pdmodel"))
+    model = core.read_model(saved_files(folder)[0])
     used = {port.any_name: feeds[port.any_name] for port in model.inputs}
     model.reshape({name: list(array.shape) for name, array in used.items()})
     settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
