@@ -19,6 +19,9 @@ void ConvolveDirectly(const Convolution& conv, Context& context);
 void ConvolveDepthwise(const Convolution& conv, Context& context);
 void ConvolveByWinograd(const Convolution& conv, Tiling tiling, Context& context);
 
+// Room for `floats` in an odd number of cache lines, so that rows that far apart share no set of the cache.
+inline int64_t SpreadStride(int64_t floats) { return (CeilDiv(floats, kBlock) | 1) * kBlock; }
+
 // Cuts the filters into panels, each the columns of one Product.
 class Panels {
  public:

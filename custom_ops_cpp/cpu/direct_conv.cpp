@@ -26,6 +26,9 @@ bool IsPointwise(const ConvShape& shape) {
          shape.out_height == shape.height && shape.out_width == shape.width;
 }
 
+// Pixels a multiple of 2 KB apart evict each other from the first-level cache, so a copy of them is faster.
+bool HasCrowdedPixels(const ConvShape& shape) { return shape.channels % 512 == 0; }
+
 }  // namespace
 
 void ConvolveDirectly(const Convolution& conv, Context& context) {
@@ -36,20 +39,20 @@ void ConvolveDirectly(const Convolution& conv, Context& context) {
   const int64_t depth_step = CeilDiv(depth, CeilDiv(depth, kDepthAtOnce));
   const PackedWeights weights = context.weights().Get(
       conv.weight, kDirectForm, [&] { return Pack(conv.weight, panels, depth, context); });
-  const bool is_pointwise = IsPointwise(shape);
-  const int64_t patch_stride = is_pointwise ? depth : RoundUp(depth, kBlock) + kBlock;
+  const bool is_in_place = IsPointwise(shape) && !HasCrowdedPixels(shape);
+  const int64_t patch_stride = is_in_place ? depth : SpreadStride(depth + kBlock);
   const int64_t pixels = shape.images * shape.out_height * shape.out_width;
   const int64_t band_pixels = Max(kBandPixels, kBandWork / (depth * RoundUp(shape.filters, kBlock)));
 
   ForEachBand(pixels, band_pixels, panels, context, [&](int64_t first, int64_t count) {
-    const Buffer<float> patches(is_pointwise ? 0 : count * patch_stride);
-    if (!is_pointwise) {
+    const Buffer<float> patches(is_in_place ? 0 : count * patch_stride);
+    if (!is_in_place) {
       context.ParallelRanges(count, depth, [&](int64_t begin, int64_t end) {
         simd.GatherPatches(shape, conv.x, first + begin, end - begin, &patches[begin * patch_stride],
                            patch_stride);
       });
     }
-    const float* rows = is_pointwise ? conv.x + first * depth : patches.data();
+    const float* rows = is_in_place ? conv.x + first * depth : patches.data();
     context.ParallelFor(panels.count(), [&](int64_t panel) {
       const Buffer<float> sums(depth_step < depth ? count * panels.width() : 0);
       const Epilogue epilogue = conv.epilogue.At(first, panels.First(panel));

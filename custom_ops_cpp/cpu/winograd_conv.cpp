@@ -21,7 +21,7 @@ class Winograd {
         tiles_down_(CeilDiv(shape_.out_height, sides_.outputs)),
         tiles_across_(CeilDiv(shape_.out_width, sides_.outputs)),
         tiles_(shape_.images * tiles_down_ * tiles_across_),
-        tile_stride_(RoundUp(shape_.channels, kBlock)),
+        tile_stride_(SpreadStride(shape_.channels)),
         matrix_size_(shape_.channels * panels_.width()),
         panel_size_(sides_.filter_points * sides_.filter_points * matrix_size_),
         zeros_(shape_.channels) {}
@@ -60,10 +60,7 @@ class Winograd {
     return {out.image, out.row * shape_.stride_y - shape_.top, out.column * shape_.stride_x - shape_.left};
   }
 
-  // An odd number of cache lines, so that a tile's points don't compete for one set of the cache.
-  static int64_t PointStride(int64_t tiles, int64_t stride) {
-    return (CeilDiv(tiles * stride, kBlock) | 1) * kBlock;
-  }
+  static int64_t PointStride(int64_t tiles, int64_t stride) { return SpreadStride(tiles * stride); }
 
   bool HasFewWeights() const {
     constexpr int64_t kFewWeights = 5 << 16;
