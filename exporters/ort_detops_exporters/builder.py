@@ -414,6 +414,11 @@ class Builder(Graph):
         return self._undoing("Unsqueeze", "Squeeze", x, axes)
 
     def squeeze(self, x: Value, *axes: int) -> Value:
+        # ONNX Runtime may learn a size as it loads, and then refuses a Squeeze even in a branch not taken.
+        if any((x, axis) in (self._ones or ()) for axis in axes):
+            for axis in sorted(axes, reverse=True):
+                x = self.op("Gather", x, 0, axis=axis)
+            return x
         return self._undoing("Squeeze", "Unsqueeze", x, axes)
 
     def _undoing(self, op_type: str, inverse: str, x: Value, axes: Sequence[int]) -> Value:

@@ -37,6 +37,13 @@ def _divide(x: Array, y: Array) -> Array:
     return np.asarray(x / y if x.dtype.kind == "f" else (x - np.fmod(x, y)) // y)
 
 
+def _range(start: Array, end: Array, step: Array) -> Array:
+    """Paddle and ONNX Runtime add the step over and over, which rounds in another way than a product."""
+    terms = np.full(np.arange(np.ceil((end - start) / step)).shape, step)
+    terms[:1] = start
+    return np.cumsum(terms, dtype=terms.dtype)
+
+
 def _reduce(function: Callable[..., Any]) -> Callable[..., Any]:
     def fold(x: Array, axes: Any = None, keepdims: int = 1) -> Any:
         return function(x, axis=None if axes is None else tuple(axes), keepdims=bool(keepdims))
@@ -81,7 +88,7 @@ FOLDS: dict[str, Callable[..., Any]] = PARTIAL_FOLDS | {
     "Not": np.logical_not,
     "Or": np.logical_or,
     "Pow": np.power,
-    "Range": lambda start, end, step: start + step * np.arange(np.ceil((end - start) / step)),
+    "Range": _range,
     "Reciprocal": np.reciprocal,
     "ReduceMax": _reduce(np.max),
     "ReduceMin": _reduce(np.min),

@@ -172,3 +172,9 @@ def test_a_signalling_nan_among_the_weights(tmp_path):
     convolve = op("conv2d", {"Input": "x", "Filter": "filter"}, {"Output": "x"})
     model = export_paddle(write_model(tmp_path, [convolve, ADD], {"x": [1, 1, 2, 2]}, ["y"], weights))
     assert [node.op_type for node in model.graph.node][:2] == ["Conv", "Add"]
+
+
+def test_a_target_of_lower_rank_is_no_bug_of_ours(tmp_path):
+    expand = op("expand_as_v2", {"X": "x", "Y": "target"}, {"Out": "y"})
+    write_model(tmp_path, [expand], {"x": [-1, 1, 1], "target": [-1, 6]}, ["y"])
+    assert "its target has rank 2, for an input of rank 3" in refusal(tmp_path)

@@ -78,10 +78,15 @@ def _interpolation(names: str, pir: str, *, is_v2: bool) -> None:
             if mode == "nearest" and isinstance(scale, list) and not align_corners:
                 return channels_first(g, x, data_layout, partial(_nearest_cells, g, size=size, scale=scale))
 
-        if interp_method == "trilinear" and g.saved_by >= "3" and half_pixel and not align_corners:
+        if (
+            interp_method in ("linear", "trilinear")
+            and g.saved_by >= "3"
+            and half_pixel
+            and not align_corners
+        ):
             wanted = _size_in_float64(g, x, scale, channels_last) if size is None and scale else size
-            if wanted is None or not set(g.known(wanted)).isdisjoint({None, 1}):
-                raise UnsupportedError("with align_mode=0, its output sizes must be fixed and above 1")
+            if wanted is not None and not set(g.known(wanted)).isdisjoint({None, 1}):
+                return channels_first(g, x, data_layout, partial(_blended_cells, g, size=wanted, scale=scale))
 
         fixed = data(size) if scale is None else None
         return ops.interpolate(
@@ -123,6 +128,24 @@ def _nearest_cells(g: Builder, x: Value, *, size: Value, scale: Floats) -> Value
             g.op("Mul", outputs, g.where(is_copy, np.float32(1), np.float32(1 / factor))), np.int64
         )
         x = g.op("Gather", x, g.op("Min", cells, g.op("Sub", g.size(x, 2 + position), 1)), axis=2 + position)
+    return x
+
+
+def _blended_cells(g: Builder, x: Value, *, size: Value, scale: Numbers | None) -> Value:
+    """On one or three axes, Paddle 3 samples a lone output at its centre. Our op takes the first cell."""
+    old, new = g.shape(x, 2), g.vector(size)
+    if scale is None:
+        steps = g.op("Div", g.cast(old, np.float32), g.cast(new, np.float32))
+    else:
+        steps = g.cast(g.op("Div", g.constant(1, np.float64), g.cast(scale, np.float64)), np.float32)
+        steps = g.where(all_of(g, g.op("Equal", new, old)), np.ones(rank(x) - 2, np.float32), steps)
+    for position, axis in enumerate(range(2, rank(x))):
+        centres = g.op("Add", g.cast(g.arange(g.op("Gather", new, position)), np.float32), 0.5)
+        places = g.op("Max", g.op("Sub", g.op("Mul", centres, g.op("Gather", steps, position)), 0.5), 0.0)
+        cells, last = g.cast(places, np.int64), g.op("Sub", g.size(x, axis), 1)
+        low, high = (g.op("Gather", x, g.op("Min", g.op("Add", cells, n), last), axis=axis) for n in (0, 1))
+        share = g.along(g.op("Sub", places, g.op("Floor", places)), axis, rank(x))
+        x = g.op("Add", g.op("Mul", low, g.op("Sub", 1.0, share)), g.op("Mul", high, share))
     return x
 
 

@@ -73,7 +73,8 @@ def get_item(d: Draw) -> str:
 def set_item(d: Draw) -> str:
     x = d.operand(WITH_AXES, (*NUMBERS, "bool"))
     advanced = d.chance(0.3)  # Beside a None, Paddle writes these to the wrong axis, unchecked.
-    index, shape = _subscript(d, x, advanced=advanced, new_axes=not advanced)
+    # After two Nones it misplaces the value's axes, and refuses the call unless the tensor is empty.
+    index, shape = _subscript(d, x, advanced=advanced, new_axes=not advanced and 0 not in x.shape)
     value = d.pick(3, 0, 1.5) if d.chance(0.35) else d.tensor(d.broadcastable(shape), x.dtype)
     return f"put({x}, np.s_[{index}], {value})"
 
