@@ -258,6 +258,10 @@ class Builder(Graph):
 
     # Sizes that decide a rank
 
+    def declares_same_rank(self) -> bool:
+        """Whether the result is declared with the first input's rank. After a squeeze both may be off."""
+        return len(self.declared[0].shape or ()) == len(self.declared_operand.shape or ())
+
     def is_one(self, x: Value, axis: int, *, guess: bool) -> bool:
         """Whether an axis has the size 1. If that is open, `open_ranks` may come back for both answers."""
         if (size := sizes(x)[axis]) is not None:

@@ -134,6 +134,8 @@ def diag(g: Builder, x: Value, *, offset: int = 0, padding_value: float = 0.0) -
 
 @lowers("index_put", "x indices* value -> out", pir="index_put")
 def index_put(g: Builder, x: Value, indices: list[Value], value: Value, *, accumulate: bool = False) -> Value:
+    if 0 in sizes(value):  # Paddle does not check its shape then.
+        return x
     columns = []
     for index in indices:
         if dtype(index) == np.bool_:

@@ -104,10 +104,8 @@ def squeeze(g: Builder, x: Value, *, axes: Ints = ()) -> Value:
     drops_more = after is None or len(after) < rank(x) - len(likely)
     # Older releases declare that they keep an open size, even where it is listed because it is always 1.
     guess = drops_more or (g.saved_by < "2.5" and bool(axes) and 0 not in others)
-    # Paddle's formulas for a map's height and width, and for a flattened length, can turn an open -1 into 1.
-    certain = [axis for axis in likely if rank(x) > 1 and (rank(x) < 4 or axis < 2)]
-    dropped = (axis for axis in listed if axis in certain or g.is_one(x, axis, guess=guess or axis in likely))
-    return g.squeeze(x, *dropped)
+    # A declared 1 is a guess too: Paddle's formulas for sizes can turn an open -1 into 1.
+    return g.squeeze(x, *(axis for axis in listed if g.is_one(x, axis, guess=guess or axis in likely)))
 
 
 @lowers(

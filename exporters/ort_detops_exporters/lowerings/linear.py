@@ -91,7 +91,7 @@ def addmm(g: Builder, bias: Value, x: Value, y: Value, *, alpha: float = 1.0, be
 
 @lowers("dot", "X Y -> Out", pir="dot")
 def dot(g: Builder, x: Value, y: Value) -> Value:
-    keeps_axis = len(g.declared[0].shape or ()) == rank(x)  # As it did before Paddle 2.5.
+    keeps_axis = g.declares_same_rank()  # As it did before Paddle 2.5.
     return g.op("ReduceSum", g.op("Mul", x, y), [-1], keepdims=int(keeps_axis))
 
 

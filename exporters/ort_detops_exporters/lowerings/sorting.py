@@ -46,7 +46,8 @@ def _arg_extreme(name: str, op_type: str) -> None:
     ) -> Value:
         if flatten or rank(x) == 0:
             index = g.op(op_type, g.reshape(x, [-1]), keepdims=0)
-            index = g.unsqueeze(index, *range(len(g.declared[0].shape or ()))) if keepdims else index
+            kept = rank(x) if g.declares_same_rank() else len(g.declared[0].shape or ())
+            index = g.unsqueeze(index, *range(kept)) if keepdims else index
         else:
             index = g.op(op_type, x, axis=axis, keepdims=int(keepdims))
         return g.cast(index, index_type or np.int64)
