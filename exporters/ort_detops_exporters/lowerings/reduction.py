@@ -10,6 +10,7 @@ from ort_detops.graph import Value
 
 from ..builder import Builder, axis_of, dtype, rank, sizes
 from ..registry import DType, Ints, Scalar, lowers
+from .running import cumprod
 
 
 def reduce(g: Builder, op_type: str, x: Value, axes: Ints, keep: bool) -> Value:
@@ -26,7 +27,16 @@ def reduce(g: Builder, op_type: str, x: Value, axes: Ints, keep: bool) -> Value:
     if op_type == "ReduceMean" and rank(x) == 4 and axes == [2, 3] and dtype(x) == np.float32:
         pooled = g.op("GlobalAveragePool", x)  # It stays in ONNX Runtime's blocked layout.
         return pooled if keep else g.squeeze(pooled, 2, 3)
+    if op_type == "ReduceProd" and dtype(x) == np.float64:  # It has no kernel, and float32 soon overflows.
+        for axis in axes:
+            x = g.op("Gather", cumprod(g, _led_by_one(g, x, axis), dim=axis), [-1], axis=axis)
+        return x if keep else g.squeeze(x, *axes)
     return g.op(op_type, x, axes=axes, keepdims=int(keep))
+
+
+def _led_by_one(g: Builder, x: Value, axis: int) -> Value:
+    shape = g.vector(g.shape(x, 0, axis), 1, g.shape(x, axis + 1))
+    return g.concat([g.expand(g.cast(1, dtype(x)), shape), x], axis)
 
 
 def any_of(g: Builder, flags: Value, axes: Ints = (), keep: bool = False) -> Value:

@@ -108,7 +108,9 @@ def unique(d: Draw) -> str:
     axis, dtype = d.pick(None, None, d.axis(x.rank)), d.pick(*INTEGERS)
     if d.chance():
         return call("P.unique_consecutive", x, d.chance(), d.chance(), axis, dtype)
-    return call("P.unique", x, d.chance(), d.chance(), d.chance(), axis, dtype)
+    # Along an axis Paddle sorts, so equal slices tie for the index. Only a short sort is stable.
+    with_index = d.chance() and (axis is None or x.shape[axis] <= 16)
+    return call("P.unique", x, with_index, d.chance(), d.chance(), axis, dtype)
 
 
 @recipe(2)
