@@ -461,6 +461,8 @@ class Builder(Graph):
         return with_dims(self.op("Expand", x, shape), found)
 
     def expand_like(self, x: Value, other: Value) -> Value:
+        if rank(other) < rank(x):
+            raise InvalidOpError(f"its target has rank {rank(other)}, for an input of rank {rank(x)}")
         return with_dims(self.expand(x, self.shape(other)), dims(other))
 
     def arange(self, count: Operand) -> Value:

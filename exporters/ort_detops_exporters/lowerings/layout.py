@@ -199,11 +199,7 @@ def expand(g: Builder, x: Value, *, shape: Vector) -> Value:
 
 @lowers("expand_as_v2", "X Y? -> Out", pir="expand_as", renames="target_tensor=Y")
 def expand_as(g: Builder, x: Value, y: Value | None, *, target_shape: Vector | None = None) -> Value:
-    if y is None:
-        return expand(g, x, shape=g.vector(target_shape or ()))
-    if rank(y) < rank(x):
-        raise InvalidOpError(f"its target has rank {rank(y)}, for an input of rank {rank(x)}")
-    return g.expand_like(x, y)
+    return g.expand_like(x, y) if y is not None else expand(g, x, shape=g.vector(target_shape or ()))
 
 
 @lowers("expand", "X -> Out", renames="ExpandTimes=times expand_times_tensor=times expand_times=times")
