@@ -1,10 +1,13 @@
-"""Time one engine on one detector, in that engine's own environment. `end_to_end.py` calls this.
+"""Time one engine on one detector, in that engine's own environment. `end_to_end.py` starts this.
 
-usage: detector_engines.py paddle|openvino|onnxruntime MODEL FEEDS.npz RESULT.npz THREADS SECONDS
+usage: detector_engines.py paddle|openvino|onnxruntime MODEL FEEDS.npz DETECTIONS.npy THREADS
 
-RESULT.npz gets `detections`, the first output, and `seconds`, the time of each run after the first two.
+It warms up, saves the first output, and prints an empty line. Each line that it then reads gives it a turn,
+for which it prints the median milliseconds of a run.
 """
 
+import os
+import statistics
 import sys
 import time
 from collections.abc import Callable
@@ -12,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-SLOW_SECONDS = 3  # Past this, one timed run has to do.
+TURN_SECONDS = 0.2  # Or one run, if that takes longer.
 
 Feeds = dict[str, np.ndarray]
 Run = Callable[[], list[np.ndarray]]
@@ -65,14 +68,20 @@ def onnxruntime(path: Path, feeds: Feeds, threads: int) -> Run:
     return lambda: session.run(None, used)
 
 
-def main(engine: str, model: str, feeds: str, result: str, threads: str, seconds: str) -> None:
+def main(engine: str, model: str, feeds: str, detections: str, threads: str) -> None:
+    answers = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)  # The engines print too.
     run = globals()[engine](Path(model), dict(np.load(feeds)), int(threads))
-    detections, times = run()[0], []
-    while len(times) < (2 if sum(times) > SLOW_SECONDS else 3) or sum(times) < float(seconds):
-        start = time.perf_counter()
-        run()
-        times.append(time.perf_counter() - start)
-    np.savez(result, detections=detections, seconds=times[1:])
+    run()
+    np.save(detections, run()[0])
+    print(file=answers)
+    for _ in sys.stdin:
+        times: list[float] = []
+        while sum(times) < TURN_SECONDS:
+            start = time.perf_counter()
+            run()
+            times.append(time.perf_counter() - start)
+        print(1000 * statistics.median(times), file=answers)
 
 
 if __name__ == "__main__":

@@ -2,15 +2,20 @@
 
 Each model is a Paddle inference folder with an input in cases/one.npz, as in the unpacked model zoo. Each
 engine runs in a process of its own, in float32, with its optimisations on. Times are medians in milliseconds,
-from NumPy input to NumPy output. The engines take turns, and each one's best round counts, because a shared
-machine's speed drifts by more than they differ.
+from NumPy input to NumPy output. The engines take short turns, because a shared machine's speed drifts by
+more than they differ. Between its turns each is stopped, so that its waiting threads take no time.
 """
 
 import argparse
+import signal
+import statistics
 import subprocess
 import sys
 import tempfile
+import time
+from contextlib import ExitStack
 from pathlib import Path
+from subprocess import PIPE
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +38,7 @@ MODELS = {
     "ssd-2.6": "SSD",
 }
 PHOTO, PADDED_PHOTO = (800, 1333), (800, 1344)
-SECONDS = 1
+FEWEST_TURNS = 3
 PEERS = ("Default export", "Paddle Inference", "OpenVINO", "paddle2onnx")
 DENSE_OPS = (
     "ChannelsLastConv",
@@ -64,26 +69,53 @@ def write_feeds(model: Path, takes_any_size: bool, path: Path) -> dict[str, np.n
     return feeds
 
 
-def succeeds(*command: object) -> bool:
-    """Run a command, and say whether it worked. If not, the end of its output goes to standard error."""
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, errors="replace")
-    if done.returncode:
-        last_words = " ".join((done.stdout + done.stderr).split())[-200:]
-        print(f"{' '.join(map(str, command[:4]))} failed: {last_words}", file=sys.stderr)
-    return done.returncode == 0
+def last_words(output: str) -> str:
+    return " ".join(output.split())[-200:]
 
 
-def timed(python: str, engine: str, model: Path, scratch: Path, threads: int) -> ModelTiming | None:
-    script, result = Path(__file__).with_name("detector_engines.py"), scratch / "result.npz"
-    arguments = engine, model, scratch / "feeds.npz", result, threads, SECONDS
-    if not model.exists() or not succeeds(python, script, *arguments):
-        return None
-    with np.load(result) as stored:
-        return ModelTiming(1000 * float(np.median(stored["seconds"])), stored["detections"])
+class Engine(NamedTuple):
+    python: str
+    kind: str
+    model: Path
 
 
-def best(timings: tuple[ModelTiming | None, ...]) -> ModelTiming | None:
-    return min(filter(None, timings), key=lambda timing: timing.ms, default=None)
+def answer(worker: subprocess.Popen[str]) -> str:
+    """Wait for a worker's next line, and stop the worker. The line is empty if it has failed."""
+    assert worker.stdout
+    line = worker.stdout.readline()
+    worker.send_signal(signal.SIGSTOP)
+    return line
+
+
+def take_turn(worker: subprocess.Popen[str]) -> float:
+    worker.send_signal(signal.SIGCONT)
+    print(file=worker.stdin, flush=True)
+    return float(answer(worker))
+
+
+def in_turns(engines: dict[str, Engine], scratch: Path, threads: int, seconds: float) -> dict[str, ModelTiming]:
+    """Engines that can't run the model are left out, and their last words go to standard error."""
+    script, log = Path(__file__).with_name("detector_engines.py"), scratch / "log.txt"
+    workers = {}
+    with ExitStack() as stack:
+        for name, (python, kind, model) in engines.items():
+            command = python, script, kind, model, scratch / "feeds.npz", scratch / f"{name}.npy", str(threads)
+            with log.open("w") as errors:
+                worker = subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=errors, text=True)
+            stack.enter_context(worker)
+            stack.callback(worker.kill)
+            if answer(worker):
+                workers[name] = worker
+            else:
+                print(f"{name} failed: {last_words(log.read_text(errors='replace'))}", file=sys.stderr)
+        rounds: list[list[float]] = []
+        end = time.monotonic() + seconds
+        while len(rounds) < FEWEST_TURNS or time.monotonic() < end:
+            rounds.append([take_turn(worker) for worker in workers.values()])
+    return {
+        name: ModelTiming(statistics.median(turns), np.load(scratch / f"{name}.npy"))
+        for name, turns in zip(workers, zip(*rounds, strict=True), strict=True)
+    }
 
 
 def cell(timing: ModelTiming | None, default: ModelTiming) -> str:
@@ -106,34 +138,35 @@ def print_rows(model: Path, scratch: Path, options: argparse.Namespace) -> list[
     graph, weights = saved_files(model)
     source = "--model_dir", model, "--model_filename", graph.name, "--params_filename", weights.name
     converter = Path(options.paddle).with_name("paddle2onnx")
-    succeeds(converter, *source, "--save_file", files["converted"], "--opset_version", 16)
+    command = converter, *source, "--save_file", files["converted"], "--opset_version", "16"
+    converted = subprocess.run(command, stdout=PIPE, stderr=subprocess.STDOUT, text=True, errors="replace")
     engines = {
-        "cpu": (sys.executable, "onnxruntime", files["cpu"]),
-        "Default export": (sys.executable, "onnxruntime", files["default"]),
-        "Paddle Inference": (options.paddle, "paddle", model),
-        "OpenVINO": (options.openvino, "openvino", model),
-        "paddle2onnx": (sys.executable, "onnxruntime", files["converted"]),
-        "standard": (sys.executable, "onnxruntime", files["standard"]),
+        "cpu": Engine(sys.executable, "onnxruntime", files["cpu"]),
+        "Default export": Engine(sys.executable, "onnxruntime", files["default"]),
+        "Paddle Inference": Engine(options.paddle, "paddle", model),
+        "OpenVINO": Engine(options.openvino, "openvino", model),
+        "standard": Engine(sys.executable, "onnxruntime", files["standard"]),
     }
+    if converted.returncode == 0 and files["converted"].exists():
+        engines["paddle2onnx"] = Engine(sys.executable, "onnxruntime", files["converted"])
+    else:
+        print(f"paddle2onnx failed: {last_words(converted.stdout)}", file=sys.stderr)
     gains = []
     for threads in options.threads:
-        rounds = [
-            [timed(*each, scratch, threads) for each in engines.values()] for _ in range(options.rounds)
-        ]
-        timings = dict(zip(engines, map(best, zip(*rounds, strict=True)), strict=True))
-        ours, default = timings["cpu"], timings["Default export"]
+        timings = in_turns(engines, scratch, threads, options.seconds)
+        ours, default = timings.get("cpu"), timings.get("Default export")
         if ours is None or default is None:
             sys.exit(f"our export of {model} does not run")
-        gains.append(min(timing.ms for peer in PEERS if (timing := timings[peer])) / ours.ms)
+        gains.append(min(timings[peer].ms for peer in PEERS if peer in timings) / ours.ms)
         op_ms = profile(files["cpu"], feeds, threads, runs=1 if ours.ms > 200 else 20).op_ms
         dense = sum(op_ms[op] for op in DENSE_OPS) / sum(op_ms.values())
         cells = [
             MODELS[model.name],
             size,
             str(threads),
-            *(cell(timings[name], default) for name in ("cpu", *PEERS)),
+            *(cell(timings.get(name), default) for name in ("cpu", *PEERS)),
         ]
-        cells += [f"**{gains[-1]:.2f}**", f"{dense:.0%}", cell(timings["standard"], default)]
+        cells += [f"**{gains[-1]:.2f}**", f"{dense:.0%}", cell(timings.get("standard"), default)]
         print("|", " | ".join(cells), "|", flush=True)
     return gains
 
@@ -145,7 +178,7 @@ def main() -> None:
     parser.add_argument("--paddle", required=True, help="a Python with paddlepaddle 2.6 and paddle2onnx")
     parser.add_argument("--openvino", required=True, help="a Python with openvino")
     parser.add_argument("--threads", type=int, nargs="+", default=[1])
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=15, help="of turns, for each row")
     parser.add_argument("--chart", type=Path, help="an SVG file for the gains at the first thread count")
     options = parser.parse_intermixed_args()
     columns = "`--target cpu`", *PEERS, "Times as fast", "Conv and MatMul", "`--target standard`"
