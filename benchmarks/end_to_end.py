@@ -42,6 +42,7 @@ FEWEST_TURNS = 3
 PEERS = ("Default export", "Paddle Inference", "OpenVINO", "paddle2onnx")
 DENSE_OPS = (
     "ChannelsLastConv",
+    "ChannelsLastSeparableConv",
     "Conv",
     "ConvTranspose",
     "FusedConv",
@@ -93,13 +94,23 @@ def take_turn(worker: subprocess.Popen[str]) -> float:
     return float(answer(worker))
 
 
-def in_turns(engines: dict[str, Engine], scratch: Path, threads: int, seconds: float) -> dict[str, ModelTiming]:
+def in_turns(
+    engines: dict[str, Engine], scratch: Path, threads: int, seconds: float
+) -> dict[str, ModelTiming]:
     """Engines that can't run the model are left out, and their last words go to standard error."""
     script, log = Path(__file__).with_name("detector_engines.py"), scratch / "log.txt"
     workers = {}
     with ExitStack() as stack:
         for name, (python, kind, model) in engines.items():
-            command = python, script, kind, model, scratch / "feeds.npz", scratch / f"{name}.npy", str(threads)
+            command = (
+                python,
+                script,
+                kind,
+                model,
+                scratch / "feeds.npz",
+                scratch / f"{name}.npy",
+                str(threads),
+            )
             with log.open("w") as errors:
                 worker = subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=errors, text=True)
             stack.enter_context(worker)

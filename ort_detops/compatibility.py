@@ -9,7 +9,7 @@ from ort_detops.domain import DOMAIN, DOMAIN_VERSION, OPS
 from ort_detops.errors import DetopsError
 
 _IR_WITH_FUNCTIONS = 8
-_OF_THE_CPU_TARGET = ("ChannelsLastConv", "ChannelsLastPool")
+_OF_THE_CPU_TARGET = [name for name in OPS if name.startswith("ChannelsLast")]
 _ADVICE_START = "{op} needs the ort-detops library."  # Stored advice is known by this, so it never changes.
 _ADVICE = _ADVICE_START + (
     " Install or upgrade ort-detops, then open the model with "

@@ -208,6 +208,97 @@ def channels_last_conv(
     return out
 
 
+def channels_last_separable_conv(
+    x: ArrayLike,
+    depthwise_weight: ArrayLike,
+    weight: ArrayLike,
+    depthwise_bias: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+    residual: ArrayLike | None = None,
+    *,
+    strides: Sequence[int] = (1, 1),
+    pads: Sequence[int] = (0, 0, 0, 0),
+    depthwise_activation: Literal["none", "relu", "relu6", "leaky_relu", "hard_swish", "swish"] = "none",
+    depthwise_alpha: float = 0.01,
+    activation: Literal["none", "relu", "relu6", "leaky_relu", "hard_swish", "swish"] = "none",
+    alpha: float = 0.01,
+    residual_last: bool = False,
+) -> NDArray[Any]:
+    """A depthwise convolution and a 1 x 1 convolution of its result. Runs on the CPU only.
+
+    Args:
+        x: [N, H, W, C], float32 or float16. Feature maps.
+        depthwise_weight: [C, 1, KH, KW], float32 or float16. A filter for each channel.
+        weight: [O, C, 1, 1], float32 or float16. The filters of the second convolution.
+        depthwise_bias: [C], float32 or float16. Added to each channel of the first result.
+        bias: [O], float32 or float16. Added to each output channel.
+        residual: [N, OH, OW, O], float32 or float16. Added to the output.
+        strides: Height, width.
+        pads: Top, left, bottom, right.
+        depthwise_activation: Applied to the first result.
+        depthwise_alpha: Its slope, if it is `leaky_relu`.
+        activation: Applied to the output.
+        alpha: Its slope, if it is `leaky_relu`.
+        residual_last: Add `residual` after the activation.
+
+    Returns:
+        out: [N, OH, OW, O], as `x`. The result.
+    """
+    out: NDArray[Any] = run_kernel(
+        "ChannelsLastSeparableConv",
+        {
+            "x": x,
+            "depthwise_weight": depthwise_weight,
+            "weight": weight,
+            "depthwise_bias": depthwise_bias,
+            "bias": bias,
+            "residual": residual,
+        },
+        {
+            "strides": strides,
+            "pads": pads,
+            "depthwise_activation": depthwise_activation,
+            "depthwise_alpha": depthwise_alpha,
+            "activation": activation,
+            "alpha": alpha,
+            "residual_last": residual_last,
+        },
+    )[0]
+    return out
+
+
+def channels_last_group_norm(
+    x: ArrayLike,
+    scale: ArrayLike,
+    bias: ArrayLike,
+    *,
+    groups: int,
+    epsilon: float = 1e-05,
+    activation: Literal["none", "relu", "relu6", "leaky_relu", "hard_swish", "swish"] = "none",
+    alpha: float = 0.01,
+) -> NDArray[Any]:
+    """Normalise groups of channels of maps that have their channels last, and activate. Runs on the CPU only.
+
+    Args:
+        x: [N, H, W, C], float32 or float16. Feature maps.
+        scale: [C], float32 or float16. A factor for each channel.
+        bias: [C], float32 or float16. Added to each channel.
+        groups: How many groups the channels form.
+        epsilon: Added to the variance.
+        activation: Applied to the output.
+        alpha: The slope of `leaky_relu`.
+
+    Returns:
+        out: [N, H, W, C], as `x`. The result.
+    """
+    out: NDArray[Any] = run_kernel(
+        "ChannelsLastGroupNorm",
+        {"x": x, "scale": scale, "bias": bias},
+        {"groups": groups, "epsilon": epsilon, "activation": activation, "alpha": alpha},
+    )[0]
+    return out
+
+
 def channels_last_pool(
     x: ArrayLike,
     *,

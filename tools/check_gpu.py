@@ -20,7 +20,8 @@ import onnxruntime
 ROOT = Path(__file__).resolve().parents[1]
 STEPS = ("kernels", "provider", "sanitizer", "benchmark")
 PYTEST: tuple[str, ...] = (sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--capture=sys")
-PYTEST += ("-k", "not channels_last_conv and not channels_last_pool")  # The target `cpu` has no CUDA kernels.
+# The target `cpu` has no CUDA kernels.
+PYTEST += ("-k", " and ".join(f"not channels_last_{op}" for op in ("conv", "separable", "group", "pool")))
 GOLDEN, HARD_CASES = "tests/golden", "tests/cuda/check_kernels.py"
 
 

@@ -249,6 +249,118 @@ ChannelsLastConv::Inputs::Inputs(const Attrs& attrs, std::vector<Tensor> node_in
   RequireShape(residual, "[N, OH, OW, O]", {N, OH, OW, O});
 }
 
+const OpSpec& ChannelsLastSeparableConv::Spec() {
+  static const OpSpec spec{
+      "ChannelsLastSeparableConv",
+      {{"x", Arity::kOne, {DType::kFloat32, DType::kFloat16}, {4}, "[N, H, W, C]"},
+       {"depthwise_weight", Arity::kOne, {DType::kFloat32, DType::kFloat16}, {4}, "[C, 1, KH, KW]"},
+       {"weight", Arity::kOne, {DType::kFloat32, DType::kFloat16}, {4}, "[O, C, 1, 1]"},
+       {"depthwise_bias", Arity::kOptional, {DType::kFloat32, DType::kFloat16}, {1}, "[C]"},
+       {"bias", Arity::kOptional, {DType::kFloat32, DType::kFloat16}, {1}, "[O]"},
+       {"residual", Arity::kOptional, {DType::kFloat32, DType::kFloat16}, {4}, "[N, OH, OW, O]"}},
+      {{"out", Arity::kOne, {}, {4}, "[N, OH, OW, O]"}},
+      0};
+  return spec;
+}
+
+ChannelsLastSeparableConv::Attrs::Attrs(const AttrSource& source)
+    : strides(AttrReader(source, "strides")
+                  .Min(1)
+                  .Max(65536)
+                  .Length(2)
+                  .Get<std::vector<int32_t>>(std::vector<int32_t>{1, 1})),
+      pads(AttrReader(source, "pads")
+               .Min(0)
+               .Max(65536)
+               .Length(4)
+               .Get<std::vector<int32_t>>(std::vector<int32_t>{0, 0, 0, 0})),
+      depthwise_activation(AttrReader(source, "depthwise_activation")
+                               .Choice<DepthwiseActivation>(
+                                   {"none", "relu", "relu6", "leaky_relu", "hard_swish", "swish"}, "none")),
+      depthwise_alpha(AttrReader(source, "depthwise_alpha").Get<float>(0.01f)),
+      activation(
+          AttrReader(source, "activation")
+              .Choice<Activation>({"none", "relu", "relu6", "leaky_relu", "hard_swish", "swish"}, "none")),
+      alpha(AttrReader(source, "alpha").Get<float>(0.01f)),
+      residual_last(AttrReader(source, "residual_last").Get<bool>(false)) {}
+
+ChannelsLastSeparableConv::Inputs::Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs) {
+  InputReader reader(Spec(), std::move(node_inputs));
+  x = reader.Next();
+  depthwise_weight = reader.Next();
+  weight = reader.Next();
+  depthwise_bias = reader.Next();
+  bias = reader.Next();
+  residual = reader.Next();
+  Size N, H, W, C, KH, KW, O, OH, OW;
+  Bind(x, {&N, &H, &W, &C});
+  Bind(depthwise_weight, {&C, nullptr, &KH, &KW});
+  Bind(weight, {&O, &C, nullptr, nullptr});
+  Bind(depthwise_bias, {&C});
+  Bind(bias, {&O});
+  Bind(residual, {&N, &OH, &OW, &O});
+  RequireImageLimit(N);
+  if (!(C > 0)) BreakRule("x must have at least one channel", {Fact("C", C)});
+  if (!((KH == KW) && ((KW == 3) || (KW == 5)) && (double(attrs.strides[1]) <= 2)))
+    BreakRule("depthwise_weight must be 3 x 3 or 5 x 5, and strides at most 2 across",
+              {Fact("KH", KH), Fact("KW", KW), Fact("strides", attrs.strides)});
+  if (!((((H + double(attrs.pads[0])) + double(attrs.pads[2])) >= KH) &&
+        (((W + double(attrs.pads[1])) + double(attrs.pads[3])) >= KW)))
+    BreakRule("x with its pads must be at least as large as the kernel of depthwise_weight",
+              {Fact("H", H), Fact("pads", attrs.pads), Fact("KH", KH), Fact("W", W), Fact("KW", KW)});
+  if (!(!residual.given() ||
+        ((OH == ((std::floor((((H + double(attrs.pads[0])) + double(attrs.pads[2])) - KH) /
+                             double(attrs.strides[0]))) +
+                 1)) &&
+         (OW == ((std::floor((((W + double(attrs.pads[1])) + double(attrs.pads[3])) - KW) /
+                             double(attrs.strides[1]))) +
+                 1)))))
+    BreakRule("residual must have as many rows and columns as the output",
+              {Fact("residual", residual), Fact("OH", OH), Fact("H", H), Fact("pads", attrs.pads),
+               Fact("KH", KH), Fact("strides", attrs.strides), Fact("OW", OW), Fact("W", W), Fact("KW", KW)});
+  RequireShape(x, "[N, H, W, C]", {N, H, W, C});
+  RequireShape(depthwise_weight, "[C, 1, KH, KW]", {C, 1, KH, KW});
+  RequireShape(weight, "[O, C, 1, 1]", {O, C, 1, 1});
+  RequireShape(depthwise_bias, "[C]", {C});
+  RequireShape(bias, "[O]", {O});
+  RequireShape(residual, "[N, OH, OW, O]", {N, OH, OW, O});
+}
+
+const OpSpec& ChannelsLastGroupNorm::Spec() {
+  static const OpSpec spec{"ChannelsLastGroupNorm",
+                           {{"x", Arity::kOne, {DType::kFloat32, DType::kFloat16}, {4}, "[N, H, W, C]"},
+                            {"scale", Arity::kOne, {DType::kFloat32, DType::kFloat16}, {1}, "[C]"},
+                            {"bias", Arity::kOne, {DType::kFloat32, DType::kFloat16}, {1}, "[C]"}},
+                           {{"out", Arity::kOne, {}, {4}, "[N, H, W, C]"}},
+                           0};
+  return spec;
+}
+
+ChannelsLastGroupNorm::Attrs::Attrs(const AttrSource& source)
+    : groups(AttrReader(source, "groups").Min(1).Get<int32_t>()),
+      epsilon(AttrReader(source, "epsilon").Min(0).Get<float>(1e-05f)),
+      activation(
+          AttrReader(source, "activation")
+              .Choice<Activation>({"none", "relu", "relu6", "leaky_relu", "hard_swish", "swish"}, "none")),
+      alpha(AttrReader(source, "alpha").Get<float>(0.01f)) {}
+
+ChannelsLastGroupNorm::Inputs::Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs) {
+  InputReader reader(Spec(), std::move(node_inputs));
+  x = reader.Next();
+  scale = reader.Next();
+  bias = reader.Next();
+  Size N, H, W, C;
+  Bind(x, {&N, &H, &W, &C});
+  Bind(scale, {&C});
+  Bind(bias, {&C});
+  RequireImageLimit(N);
+  if (!((std::fmod(C, double(attrs.groups))) == 0))
+    BreakRule("groups must divide the channels of x", {Fact("C", C), Fact("groups", attrs.groups)});
+  RequireShape(x, "[N, H, W, C]", {N, H, W, C});
+  RequireShape(scale, "[C]", {C});
+  RequireShape(bias, "[C]", {C});
+}
+
 const OpSpec& ChannelsLastPool::Spec() {
   static const OpSpec spec{"ChannelsLastPool",
                            {{"x", Arity::kOne, {DType::kFloat32, DType::kFloat16}, {4}, "[N, H, W, C]"}},

@@ -112,6 +112,51 @@ struct ChannelsLastConv {
   enum Output { kOut };
 };
 
+struct ChannelsLastSeparableConv {
+  static const OpSpec& Spec();
+  enum class DepthwiseActivation { kNone, kRelu, kRelu6, kLeakyRelu, kHardSwish, kSwish };
+  enum class Activation { kNone, kRelu, kRelu6, kLeakyRelu, kHardSwish, kSwish };
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    std::vector<int32_t> strides;
+    std::vector<int32_t> pads;
+    DepthwiseActivation depthwise_activation;
+    float depthwise_alpha;
+    Activation activation;
+    float alpha;
+    bool residual_last;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor x;
+    Tensor depthwise_weight;
+    Tensor weight;
+    Tensor depthwise_bias;
+    Tensor bias;
+    Tensor residual;
+  };
+  enum Output { kOut };
+};
+
+struct ChannelsLastGroupNorm {
+  static const OpSpec& Spec();
+  enum class Activation { kNone, kRelu, kRelu6, kLeakyRelu, kHardSwish, kSwish };
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    int32_t groups;
+    float epsilon;
+    Activation activation;
+    float alpha;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor x;
+    Tensor scale;
+    Tensor bias;
+  };
+  enum Output { kOut };
+};
+
 struct ChannelsLastPool {
   static const OpSpec& Spec();
   enum class Mode { kMax, kMean };
@@ -602,6 +647,8 @@ struct SsdTargetAssign {
   X(IouSimilarity) \
   X(YoloBox) \
   X(ChannelsLastConv) \
+  X(ChannelsLastSeparableConv) \
+  X(ChannelsLastGroupNorm) \
   X(ChannelsLastPool) \
   X(CheckImage) \
   X(PrepareImage) \

@@ -1,4 +1,4 @@
-// ChannelsLastConv: chooses the method.
+// ChannelsLastConv, which chooses among the methods, and ChannelsLastSeparableConv.
 #include <optional>
 
 #include "cpu/convolution.h"
@@ -38,7 +38,8 @@ std::optional<Tiling> CheapestTiling(const ConvShape& shape) {
   return WinogradCost(shape, best) < DirectCost(shape) ? std::optional(best) : std::nullopt;
 }
 
-ConvShape ShapeOf(const ChannelsLastConv::Attrs& attrs, const Tensor& x, const Tensor& weight) {
+template <class Attrs>
+ConvShape ShapeOf(const Attrs& attrs, const Tensor& x, const Tensor& weight) {
   ConvShape shape;
   shape.images = x.dim(0);
   shape.height = x.dim(1);
@@ -56,29 +57,22 @@ ConvShape ShapeOf(const ChannelsLastConv::Attrs& attrs, const Tensor& x, const T
   return shape;
 }
 
-}  // namespace
-
-void PackPanel(const Tensor& weight, int64_t first_filter, int64_t filters, int64_t width, float* out) {
-  const int64_t channels = weight.dim(1), taps = weight.dim(2) * weight.dim(3), depth = channels * taps;
-  const Buffer<float> by_channel(depth * filters);
-  Simd().Transpose(weight.floats() + first_filter * depth, depth, filters, depth, by_channel.data(), filters);
-  for (int64_t tap = 0; tap < taps; ++tap) {
-    for (int64_t channel = 0; channel < channels; ++channel, out += width) {
-      std::copy_n(&by_channel[(channel * taps + tap) * filters], filters, out);
-      std::fill(out + filters, out + width, 0.0f);
-    }
-  }
+// The ops declare one list of activations, so their enumerations agree.
+template <class Attrs, class Inputs>
+Epilogue EpilogueOf(const Attrs& attrs, const Inputs& in, float* out) {
+  const size_t filters = in.weight.dim(0);
+  const auto activation = static_cast<Activation>(attrs.activation);
+  return {in.bias.floats(), in.residual.floats(), out, filters, activation, attrs.alpha, attrs.residual_last};
 }
+
+}  // namespace
 
 void Run(const ChannelsLastConv::Attrs& attrs, const ChannelsLastConv::Inputs& in, Context& context) {
   const ConvShape shape = ShapeOf(attrs, in.x, in.weight);
   const Shape out_shape{shape.images, shape.out_height, shape.out_width, shape.filters};
   float* out = context.Output(ChannelsLastConv::kOut, out_shape);
   if (CheckedElementCount(out_shape, "out") == 0) return;
-  const Epilogue epilogue{
-      in.bias.floats(), in.residual.floats(), out, static_cast<size_t>(shape.filters), attrs.activation,
-      attrs.alpha,      attrs.residual_last};
-  const Convolution conv{shape, in.x.floats(), in.weight, epilogue};
+  const Convolution conv{shape, in.x.floats(), in.weight, EpilogueOf(attrs, in, out)};
   if (attrs.depthwise) {
     ConvolveDepthwise(conv, context);
   } else if (const std::optional<Tiling> tiling = CheapestTiling(shape)) {
@@ -86,6 +80,20 @@ void Run(const ChannelsLastConv::Attrs& attrs, const ChannelsLastConv::Inputs& i
   } else {
     ConvolveDirectly(conv, context);
   }
+}
+
+void Run(const ChannelsLastSeparableConv::Attrs& attrs, const ChannelsLastSeparableConv::Inputs& in,
+         Context& context) {
+  const ConvShape shape = ShapeOf(attrs, in.x, in.depthwise_weight);
+  const Shape out_shape{shape.images, shape.out_height, shape.out_width, in.weight.dim(0)};
+  float* out = context.Output(ChannelsLastSeparableConv::kOut, out_shape);
+  if (CheckedElementCount(out_shape, "out") == 0) return;
+  Epilogue between{};
+  between.bias = in.depthwise_bias.floats();
+  between.activation = static_cast<Activation>(attrs.depthwise_activation);
+  between.alpha = attrs.depthwise_alpha;
+  ConvolveSeparably({shape, in.x.floats(), in.depthwise_weight, between}, in.weight,
+                    EpilogueOf(attrs, in, out), context);
 }
 
 }  // namespace detops::cpu

@@ -13,7 +13,7 @@ namespace {
 // A detector's head runs the same weights on every level, through a node for each. They share one copy.
 class SharedWeights {
  public:
-  PackedWeights Get(const Tensor& weight, int form, const std::function<Buffer<float>()>& pack) {
+  PackedWeights Get(const Tensor& weight, PackedForm form, const std::function<Buffer<float>()>& pack) {
     // The address alone won't do: a session that is closing may already have freed its tensors.
     const std::string_view bytes(static_cast<const char*>(weight.data), weight.size() * sizeof(float));
     const Key key{reinterpret_cast<uintptr_t>(weight.data), std::hash<std::string_view>()(bytes),
@@ -29,7 +29,7 @@ class SharedWeights {
   }
 
  private:
-  using Key = std::tuple<uintptr_t, size_t, Shape, int>;
+  using Key = std::tuple<uintptr_t, size_t, Shape, PackedForm>;
 
   PackedWeights Find(const Key& key) {
     const std::lock_guard lock(mutex_);
@@ -56,13 +56,14 @@ Buffer<float> AllocateWeights(size_t count) {
   return weights;
 }
 
-WeightCache::WeightCache(const OpSpec& spec, const AttrSource& node) {
+WeightCache::WeightCache(const OpSpec& spec, const AttrSource& node) : is_constant_(true) {
   for (size_t i = 0; i < spec.inputs.size(); ++i) {
-    if (std::string_view(spec.inputs[i].name) == "weight") is_constant_ = node.IsConstantInput(i);
+    const std::string_view name = spec.inputs[i].name;
+    if (name == "weight" || name == "depthwise_weight") is_constant_ &= node.IsConstantInput(i);
   }
 }
 
-PackedWeights WeightCache::Get(const Tensor& weight, int form,
+PackedWeights WeightCache::Get(const Tensor& weight, PackedForm form,
                                const std::function<Buffer<float>()>& pack) const {
   if (!is_constant_) return std::make_shared<const Buffer<float>>(pack());
   static SharedWeights shared;

@@ -11,6 +11,14 @@
 
 namespace detops::cpu {
 
+// Tells apart the ways in which one tensor may be packed.
+struct PackedForm {
+  int layout;
+  int64_t groups = 1;
+  bool operator<(const PackedForm& other) const {
+    return std::pair(layout, groups) < std::pair(other.layout, other.groups);
+  }
+};
 using PackedWeights = std::shared_ptr<const Buffer<float>>;
 
 // Memory for weights that are read from end to end in every run.
@@ -19,16 +27,16 @@ Buffer<float> AllocateWeights(size_t count);
 class WeightCache {
  public:
   WeightCache() = default;  // Keeps nothing.
-  // Keeps forms of the op's input named "weight", if it has one and the node's is constant.
+  // Keeps forms of the op's inputs "weight" and "depthwise_weight", if the node's are constant.
   WeightCache(const OpSpec& spec, const AttrSource& node);
 
-  // What `pack` returns. `form` tells apart the ways in which one tensor may be packed.
-  PackedWeights Get(const Tensor& weight, int form, const std::function<Buffer<float>()>& pack) const;
+  // What `pack` returns. No two of a node's tensors may ask for the same form.
+  PackedWeights Get(const Tensor& weight, PackedForm form, const std::function<Buffer<float>()>& pack) const;
 
  private:
   bool is_constant_ = false;
   mutable std::mutex mutex_;
-  mutable std::map<int, PackedWeights> forms_;
+  mutable std::map<PackedForm, PackedWeights> forms_;
 };
 
 }  // namespace detops::cpu

@@ -22,26 +22,27 @@ class Winograd {
         tiles_across_(CeilDiv(shape_.out_width, sides_.outputs)),
         tiles_(shape_.images * tiles_down_ * tiles_across_),
         tile_stride_(SpreadStride(shape_.channels)),
-        matrix_size_(shape_.channels * panels_.width()),
-        panel_size_(sides_.filter_points * sides_.filter_points * matrix_size_),
+        filter_size_(sides_.filter_points * sides_.filter_points * shape_.channels),
         zeros_(shape_.channels) {}
 
   void Run() const {
     const int form = kFirstWinogradForm + static_cast<int>(tiling_);
-    const PackedWeights weights = context_.weights().Get(conv_.weight, form, [&] { return Pack(); });
+    const PackedWeights weights = context_.weights().Get(conv_.weight, {form}, [&] { return Pack(); });
     // Weights that are far larger than the second-level cache need more tiles to hide their fetching.
     const int64_t band_tiles = HasFewWeights() ? 24 : 48;
-    ForEachBand(tiles_, band_tiles, panels_, context_, [&](int64_t first, int64_t count) {
-      const int64_t point_stride = PointStride(count, tile_stride_);
-      const Buffer<float> inputs(points_ * point_stride);
-      context_.ParallelRanges(count, points_ * tile_stride_, [&](int64_t begin, int64_t end) {
-        for (int64_t i = begin; i < end; ++i)
-          TransformTile(first + i, &inputs[i * tile_stride_], point_stride);
-      });
-      context_.ParallelFor(panels_.count(), [&](int64_t panel) {
-        ConvolvePanel(inputs.data(), weights->data() + panel * panel_size_, panel, first, count);
-      });
-    });
+    ForEachBand(tiles_, band_tiles, panels_.rows_at_once(), panels_, context_,
+                [&](int64_t first, int64_t count) {
+                  const int64_t point_stride = PointStride(count, tile_stride_);
+                  const Buffer<float> inputs(points_ * point_stride);
+                  context_.ParallelRanges(count, points_ * tile_stride_, [&](int64_t begin, int64_t end) {
+                    for (int64_t i = begin; i < end; ++i)
+                      TransformTile(first + i, &inputs[i * tile_stride_], point_stride);
+                  });
+                  context_.ParallelFor(panels_.count(), [&](int64_t panel) {
+                    ConvolvePanel(inputs.data(), weights->data() + panels_.First(panel) * filter_size_, panel,
+                                  first, count);
+                  });
+                });
   }
 
  private:
@@ -64,24 +65,24 @@ class Winograd {
 
   bool HasFewWeights() const {
     constexpr int64_t kFewWeights = 5 << 16;
-    return panels_.count() * panel_size_ <= kFewWeights;
+    return panels_.padded_filters() * filter_size_ <= kFewWeights;
   }
 
-  // Where a point's weights lie in their panel. The last point of a filter's line serves the rest of a
-  // tile's.
-  int64_t MatrixOffset(int point) const {
+  // Which of a panel's matrices holds a point's weights. The last point of a filter's line serves the rest of
+  // a tile's.
+  int64_t MatrixOf(int point) const {
     const int last = sides_.filter_points - 1;
-    return (Min(point / sides_.points, last) * sides_.filter_points + Min(point % sides_.points, last)) *
-           matrix_size_;
+    return Min(point / sides_.points, last) * sides_.filter_points + Min(point % sides_.points, last);
   }
 
   // Writes [panel][point][channel][filter].
   Buffer<float> Pack() const {
-    Buffer<float> packed = AllocateWeights(panels_.count() * panel_size_);
+    Buffer<float> packed = AllocateWeights(panels_.padded_filters() * filter_size_);
     context_.ParallelFor(panels_.count(), [&](int64_t panel) {
-      const Buffer<float> taps(9 * matrix_size_);
-      PackPanel(conv_.weight, panels_.First(panel), panels_.Filters(panel), panels_.width(), taps.data());
-      simd_.FilterToPoints(tiling_, taps.data(), matrix_size_, &packed[panel * panel_size_]);
+      const int64_t matrix_size = shape_.channels * panels_.Width(panel);
+      const Buffer<float> taps(9 * matrix_size);
+      PackPanel(conv_.weight, panels_.First(panel), panels_.Filters(panel), taps.data());
+      simd_.FilterToPoints(tiling_, taps.data(), matrix_size, &packed[panels_.First(panel) * filter_size_]);
     });
     return packed;
   }
@@ -130,28 +131,29 @@ class Winograd {
     // With few weights it is the maps that take long to fetch. Each panel fetches a share of the next band's.
     const int64_t share = HasFewWeights() ? CeilDiv(count, panels_.count()) : 0;
     std::vector<Span> spans = SpansOf(first + count + panel * share, share);
-    FetchQueue queue = QueueOf(spans, points_ * CeilDiv(count, kProductRows));
+    FetchQueue queue = QueueOf(spans, points_ * CeilDiv(count, panels_.rows_at_once()));
 
-    const int64_t point_stride = PointStride(count, panels_.width());
+    const int64_t width = panels_.Width(panel), matrix_size = shape_.channels * width;
+    const int64_t point_stride = PointStride(count, width);
     const Buffer<float> sums(points_ * point_stride);
     Product product{};
-    product.left_stride = tile_stride_;
-    product.right_stride = product.sums_stride = panels_.width();
-    product.rows = count;
-    product.depth = shape_.channels;
+    product.left.rows = count;
+    product.left.stride = tile_stride_;
+    product.left.depth = shape_.channels;
     product.columns = panels_.Filters(panel);
     product.queue = &queue;
     for (int point = 0; point < points_; ++point) {
-      product.left = inputs + point * PointStride(count, tile_stride_);
-      product.right = weights + MatrixOffset(point);
-      product.next_right = weights + (point + 1 < points_ ? MatrixOffset(point + 1) : panel_size_);
+      product.left.first = inputs + point * PointStride(count, tile_stride_);
+      product.right = weights + MatrixOf(point) * matrix_size;
+      product.next_right =
+          weights + (point + 1 < points_ ? MatrixOf(point + 1) : MatrixOf(point) + 1) * matrix_size;
       product.sums = &sums[point * point_stride];
       simd_.Multiply(product);
     }
     for (int64_t i = 0; i < count; ++i) {
       const Place place = FirstOutput(first + i);
       const int64_t pixel = (place.image * shape_.out_height + place.row) * shape_.out_width + place.column;
-      simd_.PointsToTile(tiling_, &sums[i * panels_.width()], point_stride, product.columns,
+      simd_.PointsToTile(tiling_, &sums[i * width], point_stride, product.columns,
                          Min<int64_t>(sides_.outputs, shape_.out_height - place.row),
                          Min<int64_t>(sides_.outputs, shape_.out_width - place.column), shape_.out_width,
                          conv_.epilogue.At(pixel, panels_.First(panel)));
@@ -175,9 +177,9 @@ class Winograd {
   const TileSides sides_;
   const int points_;
   const int64_t tiles_down_, tiles_across_, tiles_;
-  const int64_t tile_stride_;               // Between tiles, within a point of the inputs.
-  const int64_t matrix_size_, panel_size_;  // The weights of one panel: for one point, and for all.
-  const std::vector<float> zeros_;          // A pixel of padding.
+  const int64_t tile_stride_;       // Between tiles, within a point of the inputs.
+  const int64_t filter_size_;       // The weights of one filter, at all points.
+  const std::vector<float> zeros_;  // A pixel of padding.
 };
 
 }  // namespace

@@ -64,8 +64,10 @@ std::vector<KernelDefinition> CudaKernels() {
     using Op = decltype(op);
     kernels.push_back({&Op::Spec(), "CUDAExecutionProvider", CudaKernel<Op>::Create, cuda::ReadsOnHost<Op>});
   });
-  kernels.push_back({&ChannelsLastConv::Spec(), "CUDAExecutionProvider", RefuseCpuTarget});
-  kernels.push_back({&ChannelsLastPool::Spec(), "CUDAExecutionProvider", RefuseCpuTarget});
+#define DETOPS_REFUSAL(Op) \
+  if (cuda::kIsOfCpuTarget<Op>) kernels.push_back({&Op::Spec(), "CUDAExecutionProvider", RefuseCpuTarget});
+  DETOPS_FOR_EACH_OP(DETOPS_REFUSAL)
+#undef DETOPS_REFUSAL
   return kernels;
 }
 

@@ -4,6 +4,8 @@ from ort_detops.domain.declaration import FLOAT, SAME, Attr, Constraint, Input, 
 
 _ROWS = "(H + pads[0] + pads[2] - KH) // strides[0] + 1"
 _COLUMNS = "(W + pads[1] + pads[3] - KW) // strides[1] + 1"
+# The kernels rely on all ops having the same, in the same order.
+_ACTIVATIONS = ("none", "relu", "relu6", "leaky_relu", "hard_swish", "swish")
 
 
 @op
@@ -41,9 +43,7 @@ class ChannelsLastConv:
         int, "Top, left, bottom, right.", is_list=True, length=4, min=0, max=65536, default=(0, 0, 0, 0)
     )
     depthwise = Attr(bool, "Each channel has a filter of its own.", default=False)
-    activation = Attr(
-        ("none", "relu", "relu6", "leaky_relu", "hard_swish", "swish"), "See the table.", default="none"
-    )
+    activation = Attr(_ACTIVATIONS, "See the table.", default="none")
     alpha = Attr(float, "The slope of `leaky_relu`.", default=0.01)
     residual_last = Attr(bool, "Add `residual` after the activation.", default=False)
 
@@ -73,6 +73,83 @@ class ChannelsLastConv:
         >>> row, difference = [[[[1], [4], [2]]]], [[[[-1, 1]]]]
         >>> channels_last_conv(row, difference, activation="relu").ravel()
         array([3., 0.], dtype=float32)
+    """
+
+
+@op
+class ChannelsLastSeparableConv:
+    """A depthwise convolution and a 1 x 1 convolution of its result. Runs on the CPU only.
+
+    It gives what two nodes of `ChannelsLastConv` give, but the map between them never leaves the cache.
+    """
+
+    x = Input(FLOAT, "N H W C", "Feature maps.")
+    depthwise_weight = Input(FLOAT, "C 1 KH KW", "A filter for each channel.")
+    weight = Input(FLOAT, "O C 1 1", "The filters of the second convolution.")
+    depthwise_bias = Input(FLOAT, "C", "Added to each channel of the first result.", optional=True)
+    bias = Input(FLOAT, "O", "Added to each output channel.", optional=True)
+    residual = Input(FLOAT, "N OH OW O", "Added to the output.", optional=True)
+
+    out = Output(SAME, "N OH OW O", "The result.")
+
+    strides = Attr(int, "Height, width.", is_list=True, length=2, min=1, max=65536, default=(1, 1))
+    pads = Attr(
+        int, "Top, left, bottom, right.", is_list=True, length=4, min=0, max=65536, default=(0, 0, 0, 0)
+    )
+    depthwise_activation = Attr(_ACTIVATIONS, "Applied to the first result.", default="none")
+    depthwise_alpha = Attr(float, "Its slope, if it is `leaky_relu`.", default=0.01)
+    activation = Attr(_ACTIVATIONS, "Applied to the output.", default="none")
+    alpha = Attr(float, "Its slope, if it is `leaky_relu`.", default=0.01)
+    residual_last = Attr(bool, "Add `residual` after the activation.", default=False)
+
+    OH = Size("Rows of the output.", _ROWS)
+    OW = Size("Columns of the output.", _COLUMNS)
+
+    has_channels = Constraint("C > 0", "x must have at least one channel")
+    depthwise_kernel = Constraint(
+        "KH == KW and (KW == 3 or KW == 5) and strides[1] <= 2",
+        "depthwise_weight must be 3 x 3 or 5 x 5, and strides at most 2 across",
+    )
+    fits = Constraint(
+        "H + pads[0] + pads[2] >= KH and W + pads[1] + pads[3] >= KW",
+        "x with its pads must be at least as large as the kernel of depthwise_weight",
+    )
+    residual_size = Constraint(
+        f"not given(residual) or (OH == {_ROWS} and OW == {_COLUMNS})",
+        "residual must have as many rows and columns as the output",
+    )
+
+    example = """
+        >>> x, box_filters, difference = [[[[1, 4]]]], np.ones((2, 1, 3, 3)), [[[[-1]], [[1]]]]
+        >>> channels_last_separable_conv(x, box_filters, difference, pads=[1, 1, 1, 1]).ravel()
+        array([3.], dtype=float32)
+    """
+
+
+@op
+class ChannelsLastGroupNorm:
+    """Normalise groups of channels of maps that have their channels last, and activate. Runs on the CPU only.
+
+    The output is `f((x - mean) / sqrt(variance + epsilon) * scale + bias)`, with `f` as for
+    `ChannelsLastConv`. The mean and the variance are those of one image and one group of neighbouring channels.
+    """
+
+    x = Input(FLOAT, "N H W C", "Feature maps.")
+    scale = Input(FLOAT, "C", "A factor for each channel.")
+    bias = Input(FLOAT, "C", "Added to each channel.")
+
+    out = Output(SAME, "N H W C", "The result.")
+
+    groups = Attr(int, "How many groups the channels form.", min=1)
+    epsilon = Attr(float, "Added to the variance.", min=0, default=1e-5)
+    activation = Attr(_ACTIVATIONS, "Applied to the output.", default="none")
+    alpha = Attr(float, "The slope of `leaky_relu`.", default=0.01)
+
+    equal_groups = Constraint("C % groups == 0", "groups must divide the channels of x")
+
+    example = """
+        >>> channels_last_group_norm([[[[1, 5]]]], [3, 3], [0, 1], groups=1, epsilon=0).ravel()
+        array([-3.,  4.], dtype=float32)
     """
 
 

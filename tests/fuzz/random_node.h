@@ -112,8 +112,11 @@ class RandomNode final : public AttrSource {
     if (key == "ChannelsLastConv.O" && Symbol("depthwise") == 1) return Symbol("C");
     if (key == "ChannelsLastConv.KH") return data_.PickValueInArray({3, 3, 3, 1, 2, 5});
     if (key == "ChannelsLastConv.KW" && Below(4) < 3) return Symbol("KH");
-    if (key == "ChannelsLastConv.OH") return padded("H", "KH", 0);
-    if (key == "ChannelsLastConv.OW") return padded("W", "KW", 1);
+    if (key == "ChannelsLastSeparableConv.KH") return data_.PickValueInArray({3, 5});
+    if (key == "ChannelsLastSeparableConv.KW") return Symbol("KH");
+    if (key == "ChannelsLastConv.OH" || key == "ChannelsLastSeparableConv.OH") return padded("H", "KH", 0);
+    if (key == "ChannelsLastConv.OW" || key == "ChannelsLastSeparableConv.OW") return padded("W", "KW", 1);
+    if (key == "ChannelsLastGroupNorm.C") return Symbol("any") * Symbol("groups");
     if (key == "DeformableConv.C") return Symbol("G") * Symbol("groups");
     if (key == "DeformableConv.G") return Symbol("any") * Symbol("deformable_groups");
     if (key == "DeformableConv.O") return Symbol("other") * Symbol("groups");

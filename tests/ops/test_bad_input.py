@@ -196,6 +196,9 @@ def test_wrong_attributes(name):
             {"weight": np.ones((2, 9, 3, 3), f32), "bias": None, "residual": None},
             "weight",
         ),
+        ("channels_last_group_norm", "x", {"groups": 1009}, "groups"),
+        ("channels_last_separable_conv", "residual", {"pads": [40] * 4}, "residual"),
+        ("channels_last_separable_conv", "x", {"strides": [1, 3], "residual": None}, "strides"),
         ("channels_last_pool", "x", {"pads": [40] * 4}, "pads"),
         ("channels_last_pool", "x", {"kernel": [99, 99], "whole_map": False}, "kernel"),
         ("channels_last_pool", "x", {"kernel": [2, 2], "whole_map": True}, "whole_map"),
@@ -247,6 +250,12 @@ TOO_LARGE = {
     "box_coder": {"targets": zeros(30000, 4), "priors": zeros(30000, 4), "code_type": "encode"},
     "channels_last_conv": {"x": zeros(1, 1, 1, 1), "weight": zeros(1, 1, 1, 1), "pads": [65536] * 4},
     "channels_last_pool": {"x": zeros(1, 1, 1, 1), "mode": "max", "kernel": [65536] * 2, "pads": [65535] * 4},
+    "channels_last_separable_conv": {
+        "x": zeros(1, 1, 1, 1),
+        "depthwise_weight": zeros(1, 1, 3, 3),
+        "weight": zeros(1, 1, 1, 1),
+        "pads": [65536] * 4,
+    },
     "decode_nms": {"deltas": zeros(2, 1, 4), "priors": zeros(1, 4), **PADDED},
     "deformable_conv": {
         "x": zeros(1, 1, 256, 256),

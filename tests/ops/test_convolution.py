@@ -34,7 +34,17 @@ def assert_right(session, x, *weights):
 
 @pytest.mark.parametrize(
     ("channels", "count", "side", "stride"),
-    [(256, 200, 3, 1), (1100, 70, 1, 1), (130, 130, 3, 2), (130, 130, 3, 3), (3, 64, 7, 2), (8, 600, 1, 2)],
+    [
+        (256, 200, 3, 1),
+        (1100, 70, 1, 1),
+        (130, 130, 3, 2),
+        (130, 130, 3, 3),
+        (3, 64, 7, 2),
+        (8, 600, 1, 2),
+        (3, 24, 3, 1),
+        (20, 70, 5, 1),
+        (512, 40, 1, 1),
+    ],
 )
 def test_layers_of_real_sizes(channels, count, side, stride):
     d = Draw(NAME, channels)
@@ -48,6 +58,23 @@ def test_layers_of_real_sizes(channels, count, side, stride):
     got = run(NAME, **arguments)
     assert_agree(NAME, got, define(NAME, **arguments))
     assert_same_bits(run(NAME, threads=3, **arguments), got)
+
+
+@pytest.mark.parametrize(
+    ("channels", "count", "side", "stride"), [(96, 96, 5, 1), (300, 130, 3, 2), (512, 24, 3, 1)]
+)
+def test_separable_layers_of_real_sizes(channels, count, side, stride):
+    name, d = "channels_last_separable_conv", Draw(NAME, channels)
+    arguments = {
+        "x": d.normal(2, 23, 30, channels),
+        "depthwise_weight": filters(d, channels, 1, side),
+        "weight": filters(d, count, channels, 1),
+        "strides": [stride] * 2,
+        "pads": [side // 2] * 4,
+    }
+    got = run(name, **arguments)
+    assert_agree(name, got, define(name, **arguments))
+    assert_same_bits(run(name, threads=3, **arguments), got)
 
 
 def test_one_session_changes_its_method_with_the_size_of_the_map():

@@ -15,7 +15,15 @@ import pytest
 from support.cases import CASES, case
 from support.sessions import feeds_for, model_of, run_model
 
-FUSED = {"channels_last_conv", "deformable_conv", "interpolate", "multi_level_roi_align", "roi_align"}
+FUSED = {
+    "channels_last_conv",
+    "channels_last_group_norm",
+    "channels_last_separable_conv",
+    "deformable_conv",
+    "interpolate",
+    "multi_level_roi_align",
+    "roi_align",
+}
 EXACT = sorted(set(CASES) - FUSED)
 # Processors differ most on strange values: in the integer that NaN becomes, and in the larger of NaN and 1.
 DRAWS = [(100, 0, False), (100, 1, False), (2500, 0, False), (7, 0, True), (100, 0, True), (100, 1, True)]

@@ -10,7 +10,9 @@ _TOLERANCES = {
     "box_coder": _DECODED_PIXELS,
     "box_decoder_and_assign": _DECODED_PIXELS,
     "channels_last_conv": (1e-5, 3e-5),  # Winograd's sums are several times the size of their results.
+    "channels_last_group_norm": _SUMS,
     "channels_last_pool": _SUMS,
+    "channels_last_separable_conv": _SUMS,
     "decode_nms": _DECODED_PIXELS,
     "deformable_conv": _SUMS,
     "density_prior_box": (1e-6, 1e-6),

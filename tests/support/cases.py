@@ -144,6 +144,9 @@ def prepare_image(d):
     )
 
 
+_ACTIVATIONS = ("none", "relu", "relu6", "leaky_relu", "hard_swish", "swish")
+
+
 @_draws
 def channels_last_conv(d):
     depthwise, channels = d.pick(False, False, True), d.pick(1, 3, 16, 35, 70)
@@ -161,9 +164,48 @@ def channels_last_conv(d):
         strides=strides,
         pads=pads,
         depthwise=depthwise,
-        activation=d.pick("none", "relu", "relu6", "leaky_relu", "hard_swish", "swish"),
+        activation=d.pick(*_ACTIVATIONS),
         alpha=d.pick(0.1, 1.5),
         residual_last=d.flip(),
+    )
+
+
+@_draws
+def channels_last_separable_conv(d):
+    channels, filters, side = d.pick(1, 3, 16, 35, 70), d.pick(1, 7, 32, 67, 150), d.pick(3, 5)
+    strides = d.pick([1, 1], [1, 1], [2, 2], [3, 1], [1, 2])
+    pads = d.pick([side // 2] * 4, [d.pick(0, 1, 2, 5) for _ in range(4)])
+    reach = side - np.add(pads[:2], pads[2:])
+    size = np.maximum(d.grid(max(d.size // 3 if d.size > 100 else d.size, 1)), reach)
+    return dict(
+        x=d.normal(d.images, *size, channels),
+        depthwise_weight=d.normal(channels, 1, side, side, scale=1 / side),
+        weight=d.normal(filters, channels, 1, 1, scale=channels**-0.5),
+        depthwise_bias=d.maybe(d.normal(channels)),
+        bias=d.maybe(d.spoil(d.normal(filters, scale=3))),
+        residual=d.maybe(d.spoil(d.normal(d.images, *(size - reach) // strides + 1, filters))),
+        strides=strides,
+        pads=pads,
+        depthwise_activation=d.pick(*_ACTIVATIONS),
+        depthwise_alpha=d.pick(0.2, 1.25),
+        activation=d.pick(*_ACTIVATIONS),
+        alpha=d.pick(0.1, 1.5),
+        residual_last=d.flip(),
+    )
+
+
+@_draws
+def channels_last_group_norm(d):
+    groups = d.pick(1, 2, 5)
+    channels = groups * d.pick(1, 3, 8, 17)
+    return dict(
+        x=d.normal(d.images, *d.grid(max(d.size, 1)), channels) + d.normal(channels, scale=2),
+        scale=d.normal(channels),
+        bias=d.spoil(d.normal(channels)),
+        groups=groups,
+        epsilon=d.pick(0.01, 0.5),
+        activation=d.pick(*_ACTIVATIONS),
+        alpha=d.pick(0.1, 1.5),
     )
 
 

@@ -1,4 +1,4 @@
-// The loops of convolutions that read the map itself: sampling, gathering, and depthwise sums.
+// The loops that collect what each output of a convolution reads.
 #include "cpu/simd/vector.h"
 
 namespace detops::cpu::DETOPS_ISA {
@@ -32,73 +32,18 @@ DETOPS_INLINE void GatherRow(const ConvShape shape, const float* row, int64_t co
   }
 }
 
-constexpr int kRun = 8;  // Outputs of a depthwise row that are summed together, and so share their loads.
-constexpr int kChannelsAtOnce = 128;
-
-// `pixels` is [kSide][kSpan]. Only the first `count` channels from `channel` are read.
-template <int kSide, int kStride, int kSpan>
-DETOPS_INLINE void SumRun(const float* const* pixels, size_t channel, size_t count, const float* weights,
-                          size_t tap_stride, float* sums) {
-  Floats run[kRun] = {};
-  _Pragma("GCC unroll 1") for (int y = 0; y < kSide; ++y, pixels += kSpan) {
-    Floats taps[kSide];
-    DETOPS_UNROLL for (int x = 0; x < kSide; ++x) taps[x] =
-        Load(weights + (y * kSide + x) * tap_stride + channel);
-    _Pragma("GCC unroll 32") for (int i = 0; i < kSpan; ++i) {
-      const Floats value = LoadUpTo(pixels[i] + channel, count);
-      DETOPS_UNROLL for (int x = 0; x < kSide; ++x) {
-        const int output = (i - x) / kStride;
-        if (i >= x && (i - x) % kStride == 0 && output < kRun) {
-          run[output] = MultiplyAdd(value, taps[x], run[output]);
-        }
-      }
-    }
-  }
-  DETOPS_UNROLL for (int i = 0; i < kRun; ++i) Store(run[i], sums + i * kChannelsAtOnce);
-}
-
-template <int kSide, int kStride>
-void DepthwiseRowOf(const ConvShape& shape, const float* image, int64_t row, const float* weights,
-                    const float* zeros, const Epilogue& epilogue) {
-  constexpr int kSpan = (kRun - 1) * kStride + kSide;
-  const size_t channels = shape.channels, tap_stride = (channels + kLanes - 1) / kLanes * kLanes;
-  for (int64_t column = 0; column < shape.out_width; column += kRun) {
-    const float* pixels[kSide * kSpan];
-    for (int i = 0; i < kSide; ++i) {
-      const int64_t y = row * shape.stride_y - shape.top + i;
-      for (int j = 0; j < kSpan; ++j) {
-        const int64_t x = column * kStride - shape.left + j;
-        const bool is_inside = y >= 0 && y < shape.height && x >= 0 && x < shape.width;
-        pixels[i * kSpan + j] = is_inside ? image + (y * shape.width + x) * channels : zeros;
-      }
-    }
-    for (size_t first = 0; first < channels; first += kChannelsAtOnce) {
-      alignas(64) float sums[kRun * kChannelsAtOnce];
-      const size_t end = Min(first + kChannelsAtOnce, channels);
-      size_t channel = first;
-      for (; channel + kLanes <= end; channel += kLanes) {
-        SumRun<kSide, kStride, kSpan>(pixels, channel, kLanes, weights, tap_stride, sums + (channel - first));
-      }
-      if (channel < end) {
-        SumRun<kSide, kStride, kSpan>(pixels, channel, end - channel, weights, tap_stride,
-                                      sums + (channel - first));
-      }
-      Finish(sums, kChannelsAtOnce, column, Min<int64_t>(kRun, shape.out_width - column), end - first,
-             epilogue.At(0, first));
-    }
-  }
-}
-
 }  // namespace
 
-void SampleCorners(const float* map, const Corners* corners, float* out) {
-  for (const Corners* at = corners; at < corners + kPositions; ++at) {
-    DETOPS_UNROLL for (int v = 0; v < kBlock; v += kLanes, out += kLanes) {
-      Floats sum = Load(map + at->offsets[0] + v) * at->weights[0];
-      DETOPS_UNROLL for (int c = 1; c < 4; ++c) {
-        sum = MultiplyAdd(Load(map + at->offsets[c] + v), Splat<Floats>(at->weights[c]), sum);
+void SampleCorners(const float* map, const Corners* corners, size_t count, size_t channels, float* patches,
+                   size_t patch_stride) {
+  for (size_t i = 0; i < count; ++i, patches += patch_stride) {
+    const Corners at = corners[i];
+    for (size_t c = 0; c < channels; c += kLanes) {
+      Floats sum = Load(map + at.offsets[0] + c) * at.weights[0];
+      DETOPS_UNROLL for (int corner = 1; corner < 4; ++corner) {
+        sum = MultiplyAdd(Load(map + at.offsets[corner] + c), Splat<Floats>(at.weights[corner]), sum);
       }
-      Store(sum, out);
+      Store(sum, patches + c);
     }
   }
 }
@@ -118,13 +63,6 @@ void GatherPatches(const ConvShape& shape, const float* x, int64_t first, int64_
       GatherRow(shape, row, column, run, to, patch_stride);
     }
   }
-}
-
-void DepthwiseRow(const ConvShape& shape, const float* image, int64_t row, const float* weights,
-                  const float* zeros, const Epilogue& epilogue) {
-  const auto narrow = shape.stride_x == 1 ? DepthwiseRowOf<3, 1> : DepthwiseRowOf<3, 2>;
-  const auto wide = shape.stride_x == 1 ? DepthwiseRowOf<5, 1> : DepthwiseRowOf<5, 2>;
-  (shape.kernel_width == 3 ? narrow : wide)(shape, image, row, weights, zeros, epilogue);
 }
 
 }  // namespace detops::cpu::DETOPS_ISA

@@ -146,12 +146,14 @@ using NormalizeChannelFn = void(const ImagePlane& plane, const float* quads, siz
 
 // --- matrix.cpp
 
+using Activation = ChannelsLastConv::Activation;
+
 // What becomes of a convolution's sums. The pointers are to the same pixel and filter as the first sum.
 struct Epilogue {
   const float *bias, *residual;  // Either may be null.
   float* out;
   size_t pixel_stride;  // Of `residual` and `out`.
-  ChannelsLastConv::Activation activation;
+  Activation activation;
   float alpha;
   bool residual_last;
 
@@ -163,13 +165,11 @@ struct Epilogue {
     return moved;
   }
 };
-// Writes `filters` outputs of `pixels` pixels, from pixel `first` on. The rows of `sums` are padded to whole
-// vectors.
-using FinishFn = void(const float* sums, size_t sums_stride, size_t first, size_t pixels, size_t filters,
-                      const Epilogue& epilogue);
 
-// Rows of a product whose sums are in registers together.
-constexpr int kProductRows = 6;
+// Rows of a product whose sums are in registers together, if it is `width` wide and may be `panel`.
+DETOPS_INLINE constexpr int RowsAtOnce(int width, int panel) {
+  return 2 * width > panel ? 6 * panel / width : 12;
+}
 
 struct Span {
   const float* first;
@@ -178,15 +178,21 @@ struct Span {
 // Memory that will be needed soon. A product fetches a little of it before each few rows, while it computes.
 struct FetchQueue {
   Span *next, *end;
-  size_t step;  // Floats for each kProductRows rows.
+  size_t step;  // Floats for each RowsAtOnce rows.
 };
 
-// sums[rows][columns] = left[rows][depth] * right[depth][columns]
+// Rows that need not be neighbours in memory. Each is in `runs` pieces of `depth` values.
+struct Matrix {
+  const float* first;
+  size_t rows, stride, depth;
+  size_t runs = 1, run_stride = 0;
+};
+
+// sums[rows][columns] = left[rows][runs * depth] * right[runs * depth][columns]
 struct Product {
-  const float *left, *right;
+  Matrix left;
+  const float* right;
   float* sums;
-  size_t left_stride, right_stride, sums_stride;
-  size_t rows, depth;
   size_t columns;            // At most SimdKernels::panel. `right` and `sums` are padded to whole vectors.
   bool accumulates;          // Add to what `sums` holds.
   const float* next_right;   // As much memory as `right` has is prefetched from here.
@@ -227,15 +233,13 @@ using MeanOfWindowFn = MaxOfWindowFn;
 
 // --- convolution.cpp
 
-// Output positions of a deformable convolution that are multiplied together.
-constexpr int kPositions = 4 * kBlock;
-
 struct Corners {
   size_t offsets[4];
   float weights[4];
 };
-// Writes a pixel for each of kPositions positions.
-using SampleCornersFn = void(const float* map, const Corners* corners, float* out);
+// Writes `channels` values into each of `count` rows of `patches`. It may read and write a vector more.
+using SampleCornersFn = void(const float* map, const Corners* corners, size_t count, size_t channels,
+                             float* patches, size_t patch_stride);
 
 // The sizes of a convolution over maps that have their channels last.
 struct ConvShape {
@@ -246,9 +250,20 @@ struct ConvShape {
 // Copies what each of `count` output pixels reads into a row of `patches`. It may write a vector past a row.
 using GatherPatchesFn = void(const ConvShape& shape, const float* x, int64_t first, int64_t count,
                              float* patches, size_t patch_stride);
-// One output row of one image. `weights` is [tap][channel] and `zeros` a pixel, both padded to whole vectors.
-using DepthwiseRowFn = void(const ConvShape& shape, const float* image, int64_t row, const float* weights,
-                            const float* zeros, const Epilogue& epilogue);
+
+// --- depthwise.cpp
+
+// `count` output rows of one image. `weights` is [vector of channels][tap][lane].
+using DepthwiseRowsFn = void(const ConvShape& shape, const float* image, int64_t first, int64_t count,
+                             const float* weights, const Epilogue& epilogue);
+
+// --- normalization.cpp
+
+// For each channel, its mean over the pixels, and the sum of their squared distances from that.
+using ChannelMomentsFn = void(const float* x, size_t pixels, size_t channels, float* means, float* squares);
+// Hands (x - mean) * factor to the epilogue.
+using NormalizePixelsFn = void(const float* x, size_t pixels, size_t channels, const float* means,
+                               const float* factors, const Epilogue& epilogue);
 
 // clang-format off
 #define DETOPS_FOR_EACH_SIMD_KERNEL(X) \
@@ -257,8 +272,9 @@ using DepthwiseRowFn = void(const ConvShape& shape, const float* image, int64_t 
   X(FindAtLeast) X(AnySuppresses) X(AnyTileSuppresses) X(DecayByBetter) X(KeepLarger) \
   X(PoolBox) X(LocateMaxima) X(BlendRows) X(BlendPixels) X(BlendWindows) \
   X(BlendByteRows) X(BlendQuads) X(NormalizeChannel) \
-  X(Finish) X(Multiply) X(FilterToPoints) X(TileToPoints) X(PointsToTile) \
-  X(MaxOfWindow) X(MeanOfWindow) X(SampleCorners) X(GatherPatches) X(DepthwiseRow)
+  X(Multiply) X(FilterToPoints) X(TileToPoints) X(PointsToTile) \
+  X(MaxOfWindow) X(MeanOfWindow) X(SampleCorners) X(GatherPatches) X(DepthwiseRows) \
+  X(ChannelMoments) X(NormalizePixels)
 // clang-format on
 
 struct SimdKernels {

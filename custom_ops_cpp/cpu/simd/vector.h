@@ -15,7 +15,7 @@
 #ifdef DETOPS_SANITIZED
 #define DETOPS_UNROLL  // With a check on each access, unrolled loops take minutes to compile.
 #else
-#define DETOPS_UNROLL _Pragma("GCC unroll 16")
+#define DETOPS_UNROLL _Pragma("GCC unroll 32")
 #endif
 
 namespace detops::cpu::DETOPS_ISA {
@@ -33,12 +33,13 @@ constexpr int kLanes = 4;
 #endif
 constexpr int kVectorsPerBlock = kBlock / kLanes;
 
-// The columns of a matrix product: as many as the registers hold beside the operands.
 #if defined(__AVX512F__) || defined(__aarch64__)
-constexpr int kPanel = 4 * kLanes;
+constexpr int kRegisters = 32;
 #else
-constexpr int kPanel = 2 * kLanes;
+constexpr int kRegisters = 16;
 #endif
+// The columns of a matrix product: as many as the registers hold beside the operands.
+constexpr int kPanel = kRegisters / 8 * kLanes;
 
 using Floats = float __attribute__((vector_size(4 * kLanes)));
 using Ints = IntsLike<Floats>;
@@ -51,11 +52,19 @@ DETOPS_INLINE Floats Load(const float* from) {
 
 DETOPS_INLINE void Store(Floats value, float* to) { memcpy(to, &value, sizeof value); }
 
+#if defined(__AVX2__) && !defined(__AVX512F__)
+DETOPS_INLINE __m256i FirstLanes(size_t count) {
+  return BitCast<__m256i>(Ints{0, 1, 2, 3, 4, 5, 6, 7} < static_cast<int32_t>(count));
+}
+#endif
+
 // These two touch only the first `count` floats, if that is less than a vector.
 DETOPS_INLINE Floats LoadUpTo(const float* from, size_t count) {
   if (count >= kLanes) return Load(from);
 #ifdef __AVX512F__
   return _mm512_maskz_loadu_ps((1u << count) - 1, from);
+#elif defined(__AVX2__)
+  return _mm256_maskload_ps(from, FirstLanes(count));
 #else
   Floats value{};
   memcpy(&value, from, count * sizeof(float));
@@ -67,6 +76,8 @@ DETOPS_INLINE void StoreUpTo(Floats value, float* to, size_t count) {
   if (count >= kLanes) return Store(value, to);
 #ifdef __AVX512F__
   _mm512_mask_storeu_ps(to, (1u << count) - 1, value);
+#elif defined(__AVX2__)
+  _mm256_maskstore_ps(to, FirstLanes(count), value);
 #else
   const Floats copy = value;  // Keeps `value` in a register on the usual path.
   memcpy(to, &copy, count * sizeof(float));
@@ -83,6 +94,18 @@ DETOPS_INLINE Floats MultiplyAdd(Floats a, Floats b, Floats sum) {
   return vfmaq_f32(sum, a, b);
 #else
   return a * b + sum;
+#endif
+}
+
+// `sum += a * b` in the register that holds `sum`. Left to itself, GCC moves a long loop's sums between
+// registers until some of them spill.
+DETOPS_INLINE void Accumulate(Floats a, Floats b, Floats& sum) {
+#if defined(__AVX2__) && !defined(__clang__)
+  Floats in_register = sum;
+  asm("vfmadd231ps %2, %1, %0" : "+v"(in_register) : "v"(a), "v"(b));
+  sum = in_register;
+#else
+  sum = MultiplyAdd(a, b, sum);
 #endif
 }
 

@@ -2,7 +2,7 @@
 //
 // A line of filter taps is a polynomial, evaluated at a few points. The inputs are combined so that one
 // product for each point, summed with the point's powers, gives the outputs.
-#include "cpu/simd/vector.h"
+#include "cpu/simd/epilogue.h"
 
 namespace detops::cpu::DETOPS_ISA {
 namespace {
@@ -113,8 +113,8 @@ DETOPS_INLINE void WithTile(Tiling tiling, const Visit& visit) {
 }
 
 // From a square of side kFrom, whose cells `read(i)` gives row by row, to one of side kTo.
-template <int kFrom, int kTo, void (*kLine)(const Floats*, Floats*), class Read>
-DETOPS_INLINE void TransformSquare(const Read& read, float* to, size_t to_stride) {
+template <int kFrom, int kTo, void (*kLine)(const Floats*, Floats*), class Read, class Write>
+DETOPS_INLINE void TransformSquare(const Read& read, const Write& write) {
   Floats rows[kTo][kFrom];
   DETOPS_UNROLL for (int x = 0; x < kFrom; ++x) {
     Floats column[kFrom], transformed[kTo];
@@ -125,15 +125,21 @@ DETOPS_INLINE void TransformSquare(const Read& read, float* to, size_t to_stride
   DETOPS_UNROLL for (int y = 0; y < kTo; ++y) {
     Floats transformed[kTo];
     kLine(rows[y], transformed);
-    DETOPS_UNROLL for (int x = 0; x < kTo; ++x) Store(transformed[x], to + (y * kTo + x) * to_stride);
+    DETOPS_UNROLL for (int x = 0; x < kTo; ++x) write(y * kTo + x, transformed[x]);
   }
 }
+
+struct StoreEvery {
+  float* to;
+  size_t stride;
+  DETOPS_INLINE void operator()(int cell, Floats value) const { Store(value, to + cell * stride); }
+};
 
 template <class Tile>
 void FilterToPointsOf(const float* taps, size_t count, float* points) {
   for (size_t i = 0; i < count; i += kLanes) {
     const auto read = [&](int tap) { return Load(taps + tap * count + i); };
-    TransformSquare<3, Tile::kSides.filter_points, Tile::Filter>(read, points + i, count);
+    TransformSquare<3, Tile::kSides.filter_points, Tile::Filter>(read, StoreEvery{points + i, count});
   }
 }
 
@@ -142,24 +148,32 @@ void TileToPointsOf(const float* const* pixels, size_t channels, float* points, 
   size_t c = 0;
   for (; c + kLanes <= channels; c += kLanes) {
     const auto read = [&](int pixel) { return Load(pixels[pixel] + c); };
-    TransformSquare<Tile::kSides.points, Tile::kSides.points, Tile::Input>(read, points + c, point_stride);
+    TransformSquare<Tile::kSides.points, Tile::kSides.points, Tile::Input>(
+        read, StoreEvery{points + c, point_stride});
   }
   if (c < channels) {
     const auto read = [&](int pixel) { return LoadUpTo(pixels[pixel] + c, channels - c); };
-    TransformSquare<Tile::kSides.points, Tile::kSides.points, Tile::Input>(read, points + c, point_stride);
+    TransformSquare<Tile::kSides.points, Tile::kSides.points, Tile::Input>(
+        read, StoreEvery{points + c, point_stride});
   }
 }
 
 template <class Tile>
 void PointsToTileOf(const float* points, size_t point_stride, size_t filters, size_t rows, size_t columns,
                     size_t map_width, const Epilogue& epilogue) {
-  alignas(64) float sums[Tile::kSides.outputs * Tile::kSides.outputs * kPanel];
+  constexpr int kSide = Tile::kSides.outputs;
   for (size_t f = 0; f < filters; f += kLanes) {
-    const auto read = [&](int point) { return Load(points + point * point_stride + f); };
-    TransformSquare<Tile::kSides.points, Tile::kSides.outputs, Tile::Output>(read, sums + f, kPanel);
-  }
-  for (size_t y = 0; y < rows; ++y) {
-    Finish(sums + y * Tile::kSides.outputs * kPanel, kPanel, y * map_width, columns, filters, epilogue);
+    Floats sums[kSide * kSide];
+    TransformSquare<Tile::kSides.points, kSide, Tile::Output>(
+        [&](int point) { return Load(points + point * point_stride + f); },
+        [&](int cell, Floats sum) { sums[cell] = sum; });
+    if (rows == kSide && columns == kSide && f + kLanes <= filters) {
+      Finish(sums, epilogue, [&](size_t i) { return Place{i / kSide * map_width + i % kSide, f, kLanes}; });
+    } else {
+      Floats copy[kSide * kSide];  // So that `sums` needs no address.
+      DETOPS_UNROLL for (int i = 0; i < kSide * kSide; ++i) copy[i] = sums[i];
+      FinishTile<kSide>(copy, {rows, columns, map_width}, f, filters - f, epilogue);
+    }
   }
 }
 

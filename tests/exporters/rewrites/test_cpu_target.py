@@ -9,6 +9,7 @@ from ort_detops_exporters.rewrites import find_target
 from support.rewriting import assert_same_answers, kinds, parse, rewritten
 
 CONV = "ai.detops.ChannelsLastConv"
+SEPARABLE, GROUP_NORM = "ai.detops.ChannelsLastSeparableConv", "ai.detops.ChannelsLastGroupNorm"
 CHANNELS = 32
 random = np.random.default_rng(0)
 
@@ -118,6 +119,54 @@ def test_channels_stay_last_between_convolutions(step, transposes):
 @pytest.mark.parametrize(("order", "transposes"), [([0, 2, 3, 1], 1), ([3, 1, 0, 2], 2)])
 def test_a_transpose_of_the_model_joins_ours(order, transposes):
     assert kinds_after(lambda g, x: g.op("Transpose", conv(g, x), perm=order))["Transpose"] == transposes
+
+
+@pytest.mark.parametrize("activate", ACTIVATIONS.values(), ids=ACTIVATIONS)
+def test_a_depthwise_layer_joins_the_pointwise_one_after_it(activate):
+    def build(g, x):
+        x = conv(g, x)
+        y = conv(g, activate(g, conv(g, x, 5, group=CHANNELS)), 1)
+        return activate(g, g.op("Add", y, x))
+
+    assert kinds_after(build) == {CONV: 1, SEPARABLE: 1, "Transpose": 2}
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda g, y: conv(g, y, 3),
+        lambda g, y: conv(g, y, 1, 2),
+        lambda g, y: conv(g, y, 1, pads=[1] * 4),
+        lambda g, y: [conv(g, y, 1), y],
+        lambda g, y: g.op("Add", conv(g, y, 1), y),
+    ],
+)
+def test_a_depthwise_layer_stays_apart_from_any_other(step):
+    assert kinds_after(lambda g, x: step(g, conv(g, x, group=CHANNELS)))[CONV] == 2
+
+
+def group_norm(g, y, groups=4, gain=1.0):
+    factors, shifts = np.full(groups, gain, np.float32), np.zeros(groups, np.float32)
+    grouped = g.op("InstanceNormalization", g.op("Reshape", y, [0, groups, -1]), factors, shifts, epsilon=0.1)
+    restored = g.op("Reshape", grouped, g.op("Shape", y))
+    return g.op("Add", g.op("Mul", restored, normal(CHANNELS, 1, 1)), normal(CHANNELS, 1, 1))
+
+
+@pytest.mark.parametrize("activate", ACTIVATIONS.values(), ids=ACTIVATIONS)
+def test_a_group_norm_becomes_one_node(activate):
+    found = kinds_after(lambda g, x: conv(g, activate(g, group_norm(g, conv(g, x)))))
+    assert found == {CONV: 2, GROUP_NORM: 1, "Transpose": 2}
+
+
+def test_a_group_norm_with_a_scale_for_each_group_stays():
+    assert kinds_after(lambda g, x: group_norm(g, conv(g, x), gain=2))["InstanceNormalization"] == 1
+
+
+def test_priors_transpose_only_one_channel():
+    def build(g, x):
+        return ops.prior_box(g, conv(g, x), x, min_sizes=[4.0])[0]
+
+    assert kinds_after(build)["Slice"] == 1
 
 
 def test_norms_are_folded_first():

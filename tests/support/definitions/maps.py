@@ -80,15 +80,57 @@ def channels_last_conv(x, weight, bias, residual, strides, pads, depthwise, acti
         else np.tensordot(windows, weight, [(3, 4, 5), (1, 2, 3)])
     )
     y, residual = y + (0 if bias is None else bias), 0 if residual is None else residual
-    activate = {
+    return (
+        _activated(y, activation, alpha) + residual
+        if residual_last
+        else _activated(y + residual, activation, alpha)
+    )
+
+
+def _activated(y, activation, alpha):
+    return {
         "none": lambda y: y,
         "relu": lambda y: np.maximum(y, 0),
         "relu6": lambda y: np.clip(y, 0, 6),
         "leaky_relu": lambda y: np.where(y < 0, alpha * y, y),
         "hard_swish": lambda y: y * np.clip(y / 6 + 0.5, 0, 1),
         "swish": lambda y: y / (1 + np.exp(-y)),
-    }[activation]
-    return activate(y) + residual if residual_last else activate(y + residual)
+    }[activation](y)
+
+
+def channels_last_separable_conv(
+    x,
+    depthwise_weight,
+    weight,
+    depthwise_bias,
+    bias,
+    residual,
+    strides,
+    pads,
+    depthwise_activation,
+    depthwise_alpha,
+    **rest,
+):
+    between = channels_last_conv(
+        x,
+        depthwise_weight,
+        depthwise_bias,
+        None,
+        strides,
+        pads,
+        True,
+        depthwise_activation,
+        depthwise_alpha,
+        False,
+    )
+    return channels_last_conv(between, weight, bias, residual, [1, 1], [0] * 4, False, **rest)
+
+
+def channels_last_group_norm(x, scale, bias, groups, epsilon, activation, alpha):
+    grouped = np.float64(x).reshape(*x.shape[:3], groups, x.shape[3] // groups)
+    axes = {"axis": (1, 2, 4), "keepdims": True}
+    normalized = (grouped - grouped.mean(**axes)) / np.sqrt(grouped.var(**axes) + epsilon)
+    return _activated(normalized.reshape(x.shape) * scale + bias, activation, alpha)
 
 
 def channels_last_pool(x, mode, kernel, strides, pads, whole_map):

@@ -4,8 +4,17 @@ Each convolution first gets a Transpose on either side. These then move down the
 cancel, so that whole runs of layers keep their channels last. Each convolution then takes in what follows.
 """
 
-from .convolutions import channels_last_conv, folded_norm
+from .convolutions import channels_last_conv, folded_norm, separable_conv
 from .epilogues import fused_epilogue
-from .layout import sunk_transpose
+from .group_norms import channels_last_group_norm
+from .layout import sunk_transpose, thin_prior_input
 
-CPU_RULES = (folded_norm, channels_last_conv, sunk_transpose, fused_epilogue)
+CPU_RULES = (
+    folded_norm,
+    channels_last_conv,
+    channels_last_group_norm,
+    sunk_transpose,
+    thin_prior_input,
+    fused_epilogue,
+    separable_conv,
+)

@@ -8,10 +8,11 @@ from ort_detops.graph import Value
 
 from ...absorbing import affine_step
 from ..draft import Draft
-from ..matching import attribute, constant, is_only_read_by, kind, operand, optional, origin
+from ..matching import attribute, constant, is_only_read_by, kind, operand, optional, origin, settings
 from ..rule import CannotReplace, rule
 from .layout import to_channels_first, to_channels_last
 
+CONV = "ai.detops.ChannelsLastConv"
 _DEPTHWISE_KERNELS = ((3, 3), (5, 5))
 
 
@@ -38,7 +39,7 @@ def folded_norm(g: Draft, node: ir.Node) -> list[Value] | None:
     return [g.op("Conv", operand(conv, 0), scaled, shifted, **geometry)]
 
 
-@rule("Conv", does="Conv -> ai.detops.ChannelsLastConv")
+@rule("Conv", does=f"Conv -> {CONV}")
 def channels_last_conv(g: Draft, node: ir.Node) -> list[Value] | None:
     weight = constant(operand(node, 1))
     if weight is None or weight.dtype != np.float32 or weight.ndim != 4:
@@ -62,3 +63,34 @@ def channels_last_conv(g: Draft, node: ir.Node) -> list[Value] | None:
         depthwise=groups != 1,
     )
     return [to_channels_first(g, out)]
+
+
+@rule(CONV, does=f"depthwise and 1 x 1 {CONV} -> ai.detops.ChannelsLastSeparableConv")
+def separable_conv(g: Draft, node: ir.Node) -> list[Value] | None:
+    between, weight = operand(node, 0), operand(node, 1)
+    depthwise = between.producer()
+    if depthwise is None or kind(depthwise) != CONV or not is_only_read_by(between, node):
+        return None
+    first, second = settings(depthwise), settings(node)
+    if not first["depthwise"] or optional(depthwise, 3) or optional(node, 3) is between:
+        return None
+    is_pointwise = weight.shape is not None and list(weight.shape)[2:] == [1, 1]
+    if not is_pointwise or any(second["pads"]) or max(second["strides"]) > 1:
+        return None
+    fused = ops.channels_last_separable_conv(
+        g,
+        operand(depthwise, 0),
+        operand(depthwise, 1),
+        weight,
+        depthwise_bias=optional(depthwise, 2),
+        bias=optional(node, 2),
+        residual=optional(node, 3),
+        strides=first["strides"],
+        pads=first["pads"],
+        depthwise_activation=first["activation"],
+        depthwise_alpha=first["alpha"],
+        activation=second["activation"],
+        alpha=second["alpha"],
+        residual_last=second["residual_last"],
+    )
+    return [fused]

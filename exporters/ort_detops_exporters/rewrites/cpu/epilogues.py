@@ -1,4 +1,4 @@
-"""Moves an activation or a residual sum into the convolution before it, saving a pass over the map."""
+"""Moves an activation or a residual sum into the convolution or norm before it, to save a pass."""
 
 import math
 from typing import Any
@@ -11,23 +11,30 @@ from ort_detops.graph import Value
 from ..draft import Draft
 from ..matching import attribute, is_only_read_by, kind, made_by, operand, optional, scalar, settings
 from ..rule import rule
+from .convolutions import CONV
+from .group_norms import GROUP_NORM
 from .layout import UNARY
 
-_CONV = "ai.detops.ChannelsLastConv"
 _LONGEST_TRACE = 16  # Nodes that are followed back to find a map's size. It keeps the rule linear.
 
 
-@rule("Add", "Clip", "HardSwish", "LeakyRelu", "Mul", "Relu", does=f"{_CONV}, activation or sum -> one node")
+@rule("Add", "Clip", "HardSwish", "LeakyRelu", "Mul", "Relu", does=f"{CONV}, activation or sum -> one node")
 def fused_epilogue(g: Draft, node: ir.Node) -> list[Value] | None:
     """One rule for both, since they come in either order."""
     for y in filter(None, node.inputs):
-        conv = y.producer()
-        if conv is None or kind(conv) != _CONV:
+        layer = y.producer()
+        if layer is None:
             continue
-        arguments = {"bias": optional(conv, 2), "residual": optional(conv, 3), **settings(conv)}
+        may_activate_norm = kind(layer) == GROUP_NORM and node.op_type != "Add"
+        if may_activate_norm and (changes := _activation(node, y, settings(layer))):
+            x, scale, bias = filter(None, layer.inputs)
+            return [ops.channels_last_group_norm(g, x, scale, bias, **settings(layer) | changes)]
+        if kind(layer) != CONV:
+            continue
+        arguments = {"bias": optional(layer, 2), "residual": optional(layer, 3), **settings(layer)}
         absorb = _residual if node.op_type == "Add" else _activation
         if changes := absorb(node, y, arguments):
-            return [ops.channels_last_conv(g, operand(conv, 0), operand(conv, 1), **arguments | changes)]
+            return [ops.channels_last_conv(g, operand(layer, 0), operand(layer, 1), **arguments | changes)]
     return None
 
 
@@ -43,7 +50,7 @@ def _residual(node: ir.Node, y: Value, arguments: dict[str, Any]) -> dict[str, A
 
 
 def _activation(node: ir.Node, y: Value, arguments: dict[str, Any]) -> dict[str, Any] | None:
-    if arguments["activation"] != "none" or arguments["residual_last"]:
+    if arguments["activation"] != "none" or arguments.get("residual_last"):
         return None
     if node.op_type == "Mul":
         return _gated_activation(node, y)
@@ -88,9 +95,9 @@ def _size_sources(x: Value) -> set[tuple[object, ...]]:
     for _ in range(_LONGEST_TRACE):
         sources.add((x, *steps))
         node = x.producer()
-        if node is None or kind(node) not in (_CONV, *UNARY):
+        if node is None or kind(node) not in (CONV, GROUP_NORM, *UNARY):
             break
-        if kind(node) == _CONV:
+        if kind(node) == CONV:
             attributes, kernel = settings(node), operand(node, 1).shape
             if kernel is None or not kernel.is_static():
                 break

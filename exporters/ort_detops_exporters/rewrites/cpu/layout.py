@@ -31,6 +31,11 @@ UNARY = (
     *("Neg", "Reciprocal", "Relu", "Sigmoid", "Softplus", "Sqrt", "Tanh"),
 )
 _BROADCASTING = ("Add", "Div", "Max", "Min", "Mul", "PRelu", "Sub", "Sum")
+_PRIOR_OPS: dict[str, Callable[..., tuple[Value, ...]]] = {
+    "ai.detops.AnchorGenerator": ops.anchor_generator,
+    "ai.detops.DensityPriorBox": ops.density_prior_box,
+    "ai.detops.PriorBox": ops.prior_box,
+}
 _EXACT_FACTORS = (1, 2, 4, 8)  # Their inverses are exact, so that every formula picks the same cells.
 
 
@@ -39,10 +44,10 @@ def to_channels_first(g: Draft, x: Value) -> Value:
 
 
 def to_channels_last(g: Draft, x: Value) -> Value:
-    return _before_transpose(x) or g.op("Transpose", x, perm=_TO_LAST)
+    return before_transpose(x) or g.op("Transpose", x, perm=_TO_LAST)
 
 
-def _before_transpose(x: Value) -> Value | None:
+def before_transpose(x: Value) -> Value | None:
     """The same tensor with its channels last, if the graph has it already."""
     node = made_by(x, "Transpose")
     return operand(node, 0) if node and list(attribute(node, "perm", ())) == _TO_FIRST else None
@@ -60,7 +65,7 @@ def _unary(g: Draft, node: ir.Node) -> list[Value]:
 def _broadcasting(g: Draft, node: ir.Node) -> list[Value] | None:
     operands = []
     for value in filter(None, node.inputs):
-        array, axes = constant(value), 4 if _before_transpose(value) else rank(value)
+        array, axes = constant(value), 4 if before_transpose(value) else rank(value)
         if axes is None or axes > 4:
             return None
         if axes == 0:
@@ -150,10 +155,21 @@ _IN_CHANNELS_LAST: dict[str, Callable[[Draft, ir.Node], list[Value] | None]] = {
 }
 
 
+@rule(*_PRIOR_OPS, does="Transpose, priors -> priors of one channel")
+def thin_prior_input(g: Draft, node: ir.Node) -> list[Value] | None:
+    """These ops read only the size of their map, so a whole Transpose would be wasted on them."""
+    maps = before_transpose(operand(node, 0))
+    if maps is None or maps.shape is None or maps.shape[3] == 1:
+        return None
+    thin = to_channels_first(g, g.op("Slice", maps, starts=[0], ends=[1], axes=[3]))
+    others = [value for value in node.inputs[1:] if value is not None]
+    return list(_PRIOR_OPS[kind(node)](g, thin, *others, **settings(node)))
+
+
 @rule("Transpose", *_IN_CHANNELS_LAST, does="Transpose, op -> op with channels last, Transpose")
 def sunk_transpose(g: Draft, node: ir.Node) -> list[Value] | None:
     """One rule for all kinds of node, so that a Transpose travels the whole graph in one pass."""
-    if not any(map(_before_transpose, filter(None, node.inputs))):
+    if not any(map(before_transpose, filter(None, node.inputs))):
         return None
     if kind(node) == "Transpose":
         order = [_TO_FIRST[axis] for axis in attribute(node, "perm", (3, 2, 1, 0))]

@@ -22,6 +22,53 @@ def channels_last_conv(
     alpha: float,
     residual_last: bool,
 ) -> Tensor:
+    y = _convolved(x, weight, bias, strides, pads, depthwise)
+    return _finished(y, residual, activation, alpha, residual_last)
+
+
+@expands("ChannelsLastSeparableConv")
+def channels_last_separable_conv(
+    x: Tensor,
+    depthwise_weight: Tensor,
+    weight: Tensor,
+    depthwise_bias: Tensor | None,
+    bias: Tensor | None,
+    residual: Tensor | None,
+    *,
+    strides: Sequence[int],
+    pads: Sequence[int],
+    depthwise_activation: str,
+    depthwise_alpha: float,
+    activation: str,
+    alpha: float,
+    residual_last: bool,
+) -> Tensor:
+    between = _convolved(x, depthwise_weight, depthwise_bias, strides, pads, depthwise=True)
+    between = _activated(between, depthwise_activation, depthwise_alpha)
+    y = _convolved(between, weight, bias, (1, 1), (0, 0, 0, 0), depthwise=False)
+    return _finished(y, residual, activation, alpha, residual_last)
+
+
+@expands("ChannelsLastGroupNorm")
+def channels_last_group_norm(
+    x: Tensor, scale: Tensor, bias: Tensor, *, groups: int, epsilon: float, activation: str, alpha: float
+) -> Tensor:
+    images, height, width, channels = map(x.size, range(4))
+    grouped = x.reshape(images, height * width, groups, channels // groups)
+    centred = grouped - op("ReduceMean", grouped, axes=[1, 3])
+    variance = op("ReduceMean", centred * centred, axes=[1, 3])
+    normalized = (centred / op("Sqrt", variance + epsilon)).reshape(images, height, width, channels)
+    return _activated(normalized * scale + bias, activation, alpha)
+
+
+def _convolved(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    strides: Sequence[int],
+    pads: Sequence[int],
+    depthwise: bool,
+) -> Tensor:
     groups = (sizes(weight.value)[0] or sizes(x.value)[3]) if depthwise else 1
     if groups is None:
         raise CannotReplace("it is depthwise, and the model does not say how many channels it has")
@@ -29,7 +76,12 @@ def channels_last_conv(
         "Conv", x.transpose(0, 3, 1, 2), weight, bias, strides=list(strides), pads=list(pads), group=groups
     )
     with_dims(y.value, [None] * 4)
-    y = y.transpose(0, 2, 3, 1)  # ONNX Runtime cancels this against the next one.
+    return y.transpose(0, 2, 3, 1)  # ONNX Runtime cancels this against the next one.
+
+
+def _finished(
+    y: Tensor, residual: Tensor | None, activation: str, alpha: float, residual_last: bool
+) -> Tensor:
     if residual is None:
         return _activated(y, activation, alpha)
     if residual_last:
