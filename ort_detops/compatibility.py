@@ -87,9 +87,13 @@ def check_ops_are_known(model: onnx.ModelProto) -> None:
         )
 
 
+def runs_only_on_cpu(model: onnx.ModelProto) -> bool:
+    return any(node.op_type in _OF_THE_CPU_TARGET for node in _our_nodes(model))
+
+
 def check_runs_on_cuda(model: onnx.ModelProto) -> None:
     """Raise DetopsError if the model was made for the target `cpu`."""
-    if any(node.op_type in _OF_THE_CPU_TARGET for node in _our_nodes(model)):
+    if runs_only_on_cpu(model):
         raise DetopsError(
             "the model was made with --target cpu, and runs only on the CPU; for CUDA, leave that out"
         )

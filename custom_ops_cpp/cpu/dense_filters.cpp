@@ -36,10 +36,11 @@ int64_t DenseFilters::BandPixels() const {
 }
 
 void DenseFilters::Apply(const Matrix& patches, const Epilogue& epilogue, int64_t group, Span ahead) const {
-  constexpr int64_t kDepthAtOnce = 256;  // Two panels of weights this deep stay in the second-level cache.
+  constexpr int64_t kWeightsAtOnce = 1 << 14;  // These and the next stay in the second-level cache.
   const int64_t depth = patches.depth;
-  const int64_t step =
-      patches.runs > 1 ? depth : RoundUp(CeilDiv(depth, CeilDiv(depth, kDepthAtOnce)), kBlock);
+  const int64_t step = patches.runs > 1
+                           ? depth
+                           : RoundUp(CeilDiv(depth, CeilDiv(depth * Simd().panel, kWeightsAtOnce)), kBlock);
   const size_t share = RoundUp(CeilDiv(ahead.count, panels_.count()), kBlock);
   const int64_t passes = CeilDiv(depth, step) * CeilDiv(patches.rows, panels_.rows_at_once());
   context_.ParallelFor(panels_.count(), [&](int64_t panel) {

@@ -117,6 +117,7 @@ def export(
     """Convert a Paddle inference model to one ONNX file, with its pre-processing and labels."""
     from ort_detops.cli.precision_flags import PrecisionFlags
     from ort_detops.cli.recipe_flags import StepFlags, fixed_size, with_flags
+    from ort_detops.compatibility import runs_only_on_cpu
     from ort_detops.photos.feeding import check_fit, declared_feeds
     from ort_detops.recipe import Recipe, RecipeError
     from ort_detops.serving import with_preprocessing
@@ -195,6 +196,8 @@ def export(
         terminal.note(
             "the model still takes images of any size. To fix it, add --batch, or use --input-size."
         )
+    if target == "cpu" and not runs_only_on_cpu(model):
+        terminal.note("--target cpu changed nothing, since ONNX Runtime is as fast on this model's layers.")
     for note in _notes(recipe):
         terminal.note(note)
 

@@ -131,7 +131,7 @@ class ChannelsLastGroupNorm:
     """Normalise groups of channels of maps that have their channels last, and activate. Runs on the CPU only.
 
     The output is `f((x - mean) / sqrt(variance + epsilon) * scale + bias)`, with `f` as for
-    `ChannelsLastConv`. The mean and the variance are those of one image and one group of neighbouring channels.
+    `ChannelsLastConv`. The mean and variance are those of one image and one group of neighbouring channels.
     """
 
     x = Input(FLOAT, "N H W C", "Feature maps.")

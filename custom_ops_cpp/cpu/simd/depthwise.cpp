@@ -73,6 +73,11 @@ __attribute__((noinline)) void ConvolveTile(const Window window, size_t begin, s
     Floats sums[kRows * kColumns];
     DETOPS_UNROLL for (Floats& sum : sums) sum = Floats{};
     SumTile<kSide, kStride>(window, channel, count, weights, sums);
+    if (kIsWhole && rows == kRows && columns == kColumns && epilogue.activation != Activation::kSwish) {
+      Finish(sums, epilogue.At(0, channel),
+             [&](size_t i) { return Place{i / kColumns * out_width + i % kColumns, 0, kLanes}; });
+      continue;
+    }
     Floats copy[kRows * kColumns];  // So that `sums` needs no address.
     DETOPS_UNROLL for (int i = 0; i < kRows * kColumns; ++i) copy[i] = sums[i];
     FinishTile<kColumns>(copy, {rows, columns, out_width}, channel, count, epilogue);

@@ -1,6 +1,6 @@
 """What a model is exported for. A target is a list of rules, applied to the finished graph of our ops."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ort_detops.domain import DOMAIN
@@ -8,7 +8,7 @@ from ort_detops.errors import DetopsError
 from ort_detops.graph import Graph
 
 from ..errors import UnsupportedError
-from .cpu import CPU_RULES
+from .cpu import CPU_RULES, no_gain
 from .expansions import EXPANSIONS
 from .rule import Rule, RuleOutcome, apply
 
@@ -19,9 +19,13 @@ class Target:
     rules: Sequence[Rule]
     has_library: bool = True
     """Whether the model will be run with the op library. If not, none of our ops may remain."""
+    objection: Callable[[Graph], RuleOutcome | None] | None = None
+    """Says why a model is better left as it is."""
 
     def convert(self, g: Graph) -> list[RuleOutcome]:
         """Apply the rules. Raises UnsupportedError, with each op and the reason, if one may not remain."""
+        if self.objection and (left := self.objection(g)):
+            return [left]
         outcomes = apply(g, self.rules)
         if not self.has_library:
             self._check_none_left(g, {outcome.node: outcome.reason for outcome in outcomes})
@@ -45,7 +49,7 @@ TARGETS = {
     target.name: target
     for target in (
         Target("default", ()),
-        Target("cpu", CPU_RULES),
+        Target("cpu", CPU_RULES, objection=no_gain),
         Target("standard", EXPANSIONS, has_library=False),
     )
 }

@@ -214,3 +214,19 @@ def test_other_opsets_and_branches(opset, clip):
     model.graph.initializer.append(onnx.numpy_helper.from_array(normal(CHANNELS, CHANNELS, 1, 1) / 6, "w"))
     found, _ = converted(model)
     assert (found[CONV], found["Conv"], found["Clip"]) == (2, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("after", "goes_over"),
+    [
+        (lambda g, y: g.op("Relu", y), False),
+        (lambda g, y: conv(g, conv(g, y, 1, 16)), False),  # A 3 x 3 layer, but on a tiny map.
+        (conv, True),
+        (ACTIVATIONS["swish"], True),
+        (lambda g, y: g.op("HardSwish", g.op("Add", y, normal(CHANNELS, 1, 1))), True),
+    ],
+)
+def test_a_model_that_would_gain_nothing_keeps_its_convolutions(after, goes_over):
+    g = Graph.from_model(model_of(lambda g, x: after(g, conv(g, conv(g, x, group=CHANNELS), 1))))
+    reasons = [outcome.reason for outcome in find_target("cpu").convert(g) if outcome.reason]
+    assert (kinds(g.model())["Conv"] == 0, len(reasons)) == (goes_over, 0 if goes_over else 1)

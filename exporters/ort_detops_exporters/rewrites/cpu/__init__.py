@@ -6,8 +6,11 @@ cancel, so that whole runs of layers keep their channels last. Each convolution 
 
 from .convolutions import channels_last_conv, folded_norm, separable_conv
 from .epilogues import fused_epilogue
+from .gains import no_gain
 from .group_norms import channels_last_group_norm
 from .layout import sunk_transpose, thin_prior_input
+
+__all__ = ["CPU_RULES", "no_gain"]
 
 CPU_RULES = (
     folded_norm,
