@@ -29,18 +29,20 @@ void Run(const PrepareImage::Attrs& attrs, const PrepareImage::Inputs& in, Conte
     for (int64_t row = begin; row < end; ++row) {
       const int64_t resized_row = row - y.before;
       const bool is_padding = resized_row < 0 || resized_row >= y.out;
+      float* first = image + row * x.padded;
       if (!is_padding) {
-        Simd().BlendByteRows(in.pixels.values<uint8_t>(), row_bytes, &row_taps[resized_row * y.taps], y.taps,
-                             line.data());
+        const Tap* taps = &row_taps[resized_row * y.taps];
+        const Tap* next = resized_row + 1 < y.out ? taps + y.taps : taps;
+        Simd().BlendByteRows(in.pixels.values<uint8_t>(), row_bytes, taps, y.taps, next, line.data());
+        for (int i = 0; i < PreparationPlan::kPlanes; ++i)
+          PrefetchToRead(first + i * plane_size + x.before, x.out);
         Simd().BlendQuads(line.data(), plan.channels, column_taps.data(), x.taps, x.out, quads.data());
+        Simd().NormalizePlanes(plan.planes, quads.data(), x.out, first + x.before, plane_size);
       }
       for (int i = 0; i < PreparationPlan::kPlanes; ++i) {
-        const ImagePlane& plane = plan.planes[i];
-        float* out = image + i * plane_size + row * x.padded;
-        const int count = is_padding ? 0 : x.out;
-        std::fill(out, out + x.before, plane.fill);
-        Simd().NormalizeChannel(plane, quads.data(), count, out + x.before);
-        std::fill(out + x.before + count, out + x.padded, plane.fill);
+        float* out = first + i * plane_size;
+        std::fill(out, out + x.before, plan.planes[i].fill);
+        std::fill(out + x.before + (is_padding ? 0 : x.out), out + x.padded, plan.planes[i].fill);
       }
     }
   });

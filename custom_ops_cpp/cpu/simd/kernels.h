@@ -136,13 +136,14 @@ using BlendWindowsFn = void(const float* row, const WindowTaps& taps, size_t cou
 
 constexpr int kQuad = 4;
 
-// The weighted sum of some of an image's rows. It may write up to kQuad - 1 floats more.
+// The weighted sum of some of an image's rows. Those of `next` are fetched meanwhile.
 using BlendByteRowsFn = void(const uint8_t* image, size_t row_bytes, const Tap* taps, int taps_each,
-                             float* line);
+                             const Tap* next, float* line);
 // Each of `count` quads is the weighted sum of its `taps_each` pixels. A quad is read for each pixel.
 using BlendQuadsFn = void(const float* line, size_t channels, const Tap* taps, int taps_each, size_t count,
                           float* quads);
-using NormalizeChannelFn = void(const ImagePlane& plane, const float* quads, size_t count, float* out);
+using NormalizePlanesFn = void(const ImagePlane* planes, const float* quads, size_t count, float* out,
+                               size_t plane_size);
 
 // --- matrix.cpp
 
@@ -271,7 +272,7 @@ using NormalizePixelsFn = void(const float* x, size_t pixels, size_t channels, c
   X(DecodeBoxes) X(EncodeBoxes) X(Similarities) X(DecodeYolo) \
   X(FindAtLeast) X(AnySuppresses) X(AnyTileSuppresses) X(DecayByBetter) X(KeepLarger) \
   X(PoolBox) X(LocateMaxima) X(BlendRows) X(BlendPixels) X(BlendWindows) \
-  X(BlendByteRows) X(BlendQuads) X(NormalizeChannel) \
+  X(BlendByteRows) X(BlendQuads) X(NormalizePlanes) \
   X(Multiply) X(FilterToPoints) X(TileToPoints) X(PointsToTile) \
   X(MaxOfWindow) X(MeanOfWindow) X(SampleCorners) X(GatherPatches) X(DepthwiseRows) \
   X(ChannelMoments) X(NormalizePixels)

@@ -8,24 +8,25 @@ namespace {
 
 using Quad = float __attribute__((vector_size(4 * kQuad)));
 
-DETOPS_INLINE Floats ByteOfEachLane(Ints words, int byte) {
-  return __builtin_convertvector((words >> (8 * byte)) & 0xff, Floats);
-}
-
-// Blends up to a vector of bytes. Its lanes are taken apart by shifts, which every instruction set has, and
-// the sums are put back in order once.
-DETOPS_INLINE BoxOf<Floats> BlendBytes(const uint8_t* first, size_t row_bytes, const Tap* taps, int taps_each,
-                                       size_t count) {
-  BoxOf<Floats> sums{};
-  for (int t = 0; t < taps_each; ++t) {
-    Ints words{};
-    memcpy(&words, first + taps[t].index * row_bytes, count);
-    sums.x1 += ByteOfEachLane(words, 0) * taps[t].weight;
-    sums.y1 += ByteOfEachLane(words, 1) * taps[t].weight;
-    sums.x2 += ByteOfEachLane(words, 2) * taps[t].weight;
-    sums.y2 += ByteOfEachLane(words, 3) * taps[t].weight;
-  }
-  return sums;
+// A vector's worth of bytes. GCC would convert them one at a time.
+DETOPS_INLINE Floats LoadBytes(const uint8_t* from) {
+#if defined(__AVX512F__)
+  const Ints wide = BitCast<Ints>(
+      _mm512_maskz_cvtepu8_epi32(0xffff, _mm_loadu_si128(reinterpret_cast<const __m128i*>(from))));
+#elif defined(__AVX2__)
+  const Ints wide =
+      BitCast<Ints>(_mm256_cvtepu8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(from))));
+#else
+  int32_t word;
+  memcpy(&word, from, sizeof word);
+#if defined(__x86_64__)
+  const __m128i zero = _mm_setzero_si128();
+  const Ints wide = BitCast<Ints>(_mm_unpacklo_epi16(_mm_unpacklo_epi8(_mm_cvtsi32_si128(word), zero), zero));
+#else
+  const Ints wide = ((Ints{} + word) >> Ints{0, 8, 16, 24}) & 0xff;
+#endif
+#endif
+  return __builtin_convertvector(wide, Floats);
 }
 
 DETOPS_INLINE Quad Weighted(const float* line, size_t channels, Tap tap) {
@@ -44,22 +45,32 @@ DETOPS_INLINE void BlendQuadsInline(const float* line, size_t channels, const Ta
   }
 }
 
-template <Floats BoxOf<Floats>::* kChannel>
-void Normalize(const ImagePlane plane, const float* quads, size_t count, float* out) {
-  for (size_t i = 0; i < count; i += kLanes) {
-    StoreUpTo(plane.Normalized(LoadBoxes(quads + i * kQuad, count - i).*kChannel), out + i, count - i);
-  }
+DETOPS_INLINE Floats ChannelOf(const BoxOf<Floats>& pixels, int channel) {
+  if (channel < 2) return channel == 0 ? pixels.x1 : pixels.y1;
+  return channel == 2 ? pixels.x2 : pixels.y2;
 }
 
 }  // namespace
 
-void BlendByteRows(const uint8_t* image, size_t row_bytes, const Tap* taps, int taps_each, float* line) {
+void BlendByteRows(const uint8_t* image, size_t row_bytes, const Tap* taps, int taps_each, const Tap* next,
+                   float* line) {
+  constexpr int kVectors = 4, kLineBytes = kBlock * sizeof(float);
   size_t i = 0;
-  for (; i + sizeof(Ints) <= row_bytes; i += sizeof(Ints)) {
-    StoreBoxes(BlendBytes(image + i, row_bytes, taps, taps_each, sizeof(Ints)), line + i, kLanes);
+  for (; i + kVectors * kLanes <= row_bytes; i += kVectors * kLanes) {
+    Floats sums[kVectors] = {};
+    for (int t = 0; t < taps_each; ++t) {
+      if (i % kLineBytes == 0) __builtin_prefetch(image + next[t].index * row_bytes + i, 0, 2);
+      const uint8_t* from = image + taps[t].index * row_bytes + i;
+      DETOPS_UNROLL for (int v = 0; v < kVectors; ++v) sums[v] +=
+          LoadBytes(from + v * kLanes) * taps[t].weight;
+    }
+    DETOPS_UNROLL for (int v = 0; v < kVectors; ++v) Store(sums[v], line + i + v * kLanes);
   }
-  if (const size_t rest = row_bytes - i) {
-    StoreBoxes(BlendBytes(image + i, row_bytes, taps, taps_each, rest), line + i, (rest + kQuad - 1) / kQuad);
+  for (; i < row_bytes; ++i) {
+    float sum = 0;
+    for (int t = 0; t < taps_each; ++t)
+      sum += static_cast<float>(image[taps[t].index * row_bytes + i]) * taps[t].weight;
+    line[i] = sum;
   }
 }
 
@@ -72,11 +83,16 @@ void BlendQuads(const float* line, size_t channels, const Tap* taps, int taps_ea
   BlendQuadsInline(line, channels, taps, taps_each, count, quads);
 }
 
-void NormalizeChannel(const ImagePlane& plane, const float* quads, size_t count, float* out) {
-  if (plane.channel == 0) return Normalize<&BoxOf<Floats>::x1>(plane, quads, count, out);
-  if (plane.channel == 1) return Normalize<&BoxOf<Floats>::y1>(plane, quads, count, out);
-  if (plane.channel == 2) return Normalize<&BoxOf<Floats>::x2>(plane, quads, count, out);
-  Normalize<&BoxOf<Floats>::y2>(plane, quads, count, out);
+void NormalizePlanes(const ImagePlane* planes, const float* quads, size_t count, float* out,
+                     size_t plane_size) {
+  const ImagePlane copies[] = {planes[0], planes[1], planes[2]};  // No store can change these.
+  for (size_t i = 0; i < count; i += kLanes) {
+    const BoxOf<Floats> pixels = LoadBoxes(quads + i * kQuad, count - i);
+    DETOPS_UNROLL for (int p = 0; p < PreparationPlan::kPlanes; ++p) {
+      StoreUpTo(copies[p].Normalized(ChannelOf(pixels, copies[p].channel)), out + p * plane_size + i,
+                count - i);
+    }
+  }
 }
 
 }  // namespace detops::cpu::DETOPS_ISA
