@@ -1,5 +1,6 @@
 """Joins loading, pre-processing, the model and decoding."""
 
+import gc
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
@@ -54,8 +55,11 @@ class Detector:
         self._takes_batches = allows_batches(self.session, self.recipe.outputs)
         self._outputs = self.recipe.outputs
         self._paste: masks.Paste = masks.pasted
+        if self.has_masks:
+            del self.session  # Its memory serves the shorter model.
         if self.has_masks is not False and (unpasted := without_pasting(model, self.recipe.outputs)):
-            del self.session
+            vars(self).pop("session", None)
+            gc.collect()  # The graph that was cut holds all weights, in cycles.
             self._network = open_model(unpasted.model, device, threads)
             self._outputs = unpasted.outputs
             self._paste = partial(masks.resampled, threshold=unpasted.threshold)
