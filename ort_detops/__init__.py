@@ -6,6 +6,7 @@
 from ort_detops import heads, numpy_ops, ops
 from ort_detops.errors import BuildError, DetopsError, InputError
 from ort_detops.graph import Graph, Value
+from ort_detops.providers import Provider
 from ort_detops.session import get_library_path, open_session
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "DetopsError",
     "Graph",
     "InputError",
+    "Provider",
     "Value",
     "get_library_path",
     "heads",

@@ -59,8 +59,9 @@ def _detach(node: ir.Node) -> list[ir.Value]:
     inputs = [value for value in node.inputs if value is not None]
     node.resize_inputs(0)
     for subgraph in subgraphs(node):
-        for inner in subgraph:
+        for inner in list(subgraph):
             inputs += _detach(inner)
+            subgraph.remove(inner)
     return inputs
 
 

@@ -45,19 +45,25 @@ def box_coder(
     return out
 
 
-def box_clip(boxes: ArrayLike, image_info: ArrayLike, counts: ArrayLike | None = None) -> NDArray[Any]:
+def box_clip(
+    boxes: ArrayLike, image_info: ArrayLike, counts: ArrayLike | None = None, *, trust_counts: bool = False
+) -> NDArray[Any]:
     """Clip boxes to their images, at the size they had before resizing.
 
     Args:
         boxes: [R, 4] or [R, C, 4], float32 or float16. Grouped by image.
         image_info: [N, 3], float32 or float16. Height, width and scale of the resized images.
         counts: [N], int32 or int64. Rows of `boxes` in each image. Without it there is one image.
+        trust_counts: Let CUDA skip its check of `counts`, and the wait for it. Wrong ones then give any
+            result.
 
     Returns:
         out: [R, C, 4] or [R, 4], as `boxes`. The clipped boxes.
     """
     out: NDArray[Any] = run_kernel(
-        "BoxClip", {"boxes": boxes, "image_info": image_info, "counts": counts}, {}
+        "BoxClip",
+        {"boxes": boxes, "image_info": image_info, "counts": counts},
+        {"trust_counts": trust_counts},
     )[0]
     return out
 
@@ -577,6 +583,7 @@ def distribute_fpn_proposals(
     refer_level: int = 4,
     refer_scale: float = 224.0,
     pixel_offset: bool = False,
+    trust_counts: bool = False,
 ) -> DistributeFpnProposalsArrays:
     """Send each box to the pyramid level that suits its size.
 
@@ -588,6 +595,8 @@ def distribute_fpn_proposals(
         refer_level: The level of a box whose side is `refer_scale`.
         refer_scale: In pixels.
         pixel_offset: Use o = 1 for areas.
+        trust_counts: Let CUDA skip its check of `counts`, and the wait for it. Wrong ones then give any
+            result.
 
     Returns:
         restore_index: [R, 1], int32. Where each input row lies in the concatenated levels.
@@ -604,6 +613,7 @@ def distribute_fpn_proposals(
                 "refer_level": refer_level,
                 "refer_scale": refer_scale,
                 "pixel_offset": pixel_offset,
+                "trust_counts": trust_counts,
             },
         )
     )
@@ -621,6 +631,9 @@ def collect_fpn_proposals(
     *,
     post_nms_top_n: int,
     per_image: bool = False,
+    stable: bool = False,
+    padded_levels: bool = False,
+    trust_counts: bool = False,
 ) -> CollectFpnProposalsArrays:
     """Merge the proposals of all levels, and keep the best.
 
@@ -630,6 +643,10 @@ def collect_fpn_proposals(
         counts: [N], list, each int32 or int64. Each level's rows in each image.
         post_nms_top_n: Boxes to keep.
         per_image: Keep `post_nms_top_n` for each image.
+        stable: See above. It goes with `per_image`.
+        padded_levels: Each image has as many rows of a level, and only the first `counts` are real.
+        trust_counts: Let CUDA skip its check of `counts`, and the wait for it. Wrong ones then give any
+            result.
 
     Returns:
         boxes: [K, 4], as `boxes`. Grouped by image, then by score.
@@ -639,7 +656,13 @@ def collect_fpn_proposals(
         *run_kernel(
             "CollectFpnProposals",
             {"boxes": boxes, "scores": scores, "counts": counts},
-            {"post_nms_top_n": post_nms_top_n, "per_image": per_image},
+            {
+                "post_nms_top_n": post_nms_top_n,
+                "per_image": per_image,
+                "stable": stable,
+                "padded_levels": padded_levels,
+                "trust_counts": trust_counts,
+            },
         )
     )
 
@@ -656,6 +679,7 @@ def roi_align(
     pooled_width: int,
     sampling_ratio: int = 0,
     aligned: bool = True,
+    trust_counts: bool = False,
 ) -> NDArray[Any]:
     """Average bilinear samples of each box onto a grid.
 
@@ -671,6 +695,8 @@ def roi_align(
         pooled_width: Columns of the grid.
         sampling_ratio: Samples along a bin's side; 0 adapts to the box.
         aligned: Move scaled boxes back by half a cell.
+        trust_counts: Let CUDA skip its check of `counts`, and the wait for it. Wrong ones then give any
+            result.
 
     Returns:
         out: [R, C, pooled_height, pooled_width], as `x`. One grid per box.
@@ -685,6 +711,7 @@ def roi_align(
             "pooled_width": pooled_width,
             "sampling_ratio": sampling_ratio,
             "aligned": aligned,
+            "trust_counts": trust_counts,
         },
     )[0]
     return out
@@ -706,6 +733,7 @@ def multi_level_roi_align(
     refer_level: int = 4,
     refer_scale: float = 224.0,
     pixel_offset: bool = False,
+    trust_counts: bool = False,
 ) -> NDArray[Any]:
     """Pool each box from the pyramid level that suits its size.
 
@@ -725,6 +753,8 @@ def multi_level_roi_align(
         refer_level: The level of a box whose side is `refer_scale`.
         refer_scale: In pixels.
         pixel_offset: Use o = 1 for areas.
+        trust_counts: Let CUDA skip its check of `counts`, and the wait for it. Wrong ones then give any
+            result.
 
     Returns:
         out: [R, C, pooled_height, pooled_width], as `maps`. One grid per box, in the order of `boxes`.
@@ -743,6 +773,7 @@ def multi_level_roi_align(
             "refer_level": refer_level,
             "refer_scale": refer_scale,
             "pixel_offset": pixel_offset,
+            "trust_counts": trust_counts,
         },
     )[0]
     return out
@@ -762,6 +793,7 @@ def roi_pool(
     spatial_scale: float = 1.0,
     pooled_height: int,
     pooled_width: int,
+    trust_counts: bool = False,
 ) -> RoiPoolArrays:
     """Take the maximum of each bin of each box.
 
@@ -774,6 +806,8 @@ def roi_pool(
         spatial_scale: Cells of the map per image pixel.
         pooled_height: Rows of the grid.
         pooled_width: Columns of the grid.
+        trust_counts: Let CUDA skip its check of `counts`, and the wait for it. Wrong ones then give any
+            result.
 
     Returns:
         out: [R, C, pooled_height, pooled_width], as `x`. One grid per box.
@@ -783,7 +817,12 @@ def roi_pool(
         *run_kernel(
             "RoiPool",
             {"x": x, "boxes": boxes, "counts": counts, "batch_indices": batch_indices},
-            {"spatial_scale": spatial_scale, "pooled_height": pooled_height, "pooled_width": pooled_width},
+            {
+                "spatial_scale": spatial_scale,
+                "pooled_height": pooled_height,
+                "pooled_width": pooled_width,
+                "trust_counts": trust_counts,
+            },
         )
     )
 
@@ -798,6 +837,7 @@ def psroi_pool(
     spatial_scale: float = 1.0,
     pooled_height: int,
     pooled_width: int,
+    trust_counts: bool = False,
 ) -> NDArray[Any]:
     """Average each bin of each box in a channel of its own, as R-FCN does.
 
@@ -811,6 +851,8 @@ def psroi_pool(
         spatial_scale: Cells of the map per image pixel.
         pooled_height: Rows of the grid.
         pooled_width: Columns of the grid.
+        trust_counts: Let CUDA skip its check of `counts`, and the wait for it. Wrong ones then give any
+            result.
 
     Returns:
         out: [R, output_channels, pooled_height, pooled_width], as `x`. One grid per box.
@@ -823,6 +865,7 @@ def psroi_pool(
             "spatial_scale": spatial_scale,
             "pooled_height": pooled_height,
             "pooled_width": pooled_width,
+            "trust_counts": trust_counts,
         },
     )[0]
     return out
@@ -1007,6 +1050,7 @@ def multiclass_nms(
     padded: bool = False,
     nms_threshold: float = 0.5,
     nms_eta: float = 1.0,
+    trust_counts: bool = False,
 ) -> MulticlassNmsArrays:
     """Run greedy NMS on each class of each image, and keep the best detections.
 
@@ -1022,6 +1066,8 @@ def multiclass_nms(
         padded: Give each image `keep_top_k` rows. Unused ones are 0, with -1 as label and index.
         nms_threshold: The largest IoU that survives.
         nms_eta: Below 1, shrinks the threshold after each kept box.
+        trust_counts: Let CUDA skip its check of `counts`, and the wait for it. Wrong ones then give any
+            result.
 
     Returns:
         detections: [K, 2+B], as `boxes`. Label, score and box, grouped by image.
@@ -1041,6 +1087,7 @@ def multiclass_nms(
                 "padded": padded,
                 "nms_threshold": nms_threshold,
                 "nms_eta": nms_eta,
+                "trust_counts": trust_counts,
             },
         )
     )

@@ -46,18 +46,32 @@ def box_coder(
     return out
 
 
-def box_clip(g: Graph, boxes: Operand, image_info: Operand, counts: Operand | None = None) -> Value:
+def box_clip(
+    g: Graph,
+    boxes: Operand,
+    image_info: Operand,
+    counts: Operand | None = None,
+    *,
+    trust_counts: bool = False,
+) -> Value:
     """Clip boxes to their images, at the size they had before resizing.
 
     Args:
         boxes: [R, 4] or [R, C, 4], float32 or float16. Grouped by image.
         image_info: [N, 3], float32 or float16. Height, width and scale of the resized images.
         counts: [N], int32 or int64. Rows of `boxes` in each image. Without it there is one image.
+        trust_counts: Let CUDA skip its check of `counts`, and the wait for it. Wrong ones then give any
+            result.
 
     Returns:
         out: [R, C, 4] or [R, 4], as `boxes`. The clipped boxes.
     """
-    out: Value = add_node(g, "BoxClip", {"boxes": boxes, "image_info": image_info, "counts": counts}, {})[0]
+    out: Value = add_node(
+        g,
+        "BoxClip",
+        {"boxes": boxes, "image_info": image_info, "counts": counts},
+        {"trust_counts": trust_counts},
+    )[0]
     return out
 
 
@@ -596,6 +610,7 @@ def distribute_fpn_proposals(
     refer_level: int = 4,
     refer_scale: float = 224.0,
     pixel_offset: bool = False,
+    trust_counts: bool = False,
 ) -> DistributeFpnProposalsResult:
     """Send each box to the pyramid level that suits its size.
 
@@ -607,6 +622,8 @@ def distribute_fpn_proposals(
         refer_level: The level of a box whose side is `refer_scale`.
         refer_scale: In pixels.
         pixel_offset: Use o = 1 for areas.
+        trust_counts: Let CUDA skip its check of `counts`, and the wait for it. Wrong ones then give any
+            result.
 
     Returns:
         restore_index: [R, 1], int32. Where each input row lies in the concatenated levels.
@@ -624,6 +641,7 @@ def distribute_fpn_proposals(
                 "refer_level": refer_level,
                 "refer_scale": refer_scale,
                 "pixel_offset": pixel_offset,
+                "trust_counts": trust_counts,
             },
         )
     )
@@ -642,6 +660,9 @@ def collect_fpn_proposals(
     *,
     post_nms_top_n: int,
     per_image: bool = False,
+    stable: bool = False,
+    padded_levels: bool = False,
+    trust_counts: bool = False,
 ) -> CollectFpnProposalsResult:
     """Merge the proposals of all levels, and keep the best.
 
@@ -651,6 +672,10 @@ def collect_fpn_proposals(
         counts: [N], list, each int32 or int64. Each level's rows in each image.
         post_nms_top_n: Boxes to keep.
         per_image: Keep `post_nms_top_n` for each image.
+        stable: See above. It goes with `per_image`.
+        padded_levels: Each image has as many rows of a level, and only the first `counts` are real.
+        trust_counts: Let CUDA skip its check of `counts`, and the wait for it. Wrong ones then give any
+            result.
 
     Returns:
         boxes: [K, 4], as `boxes`. Grouped by image, then by score.
@@ -661,7 +686,13 @@ def collect_fpn_proposals(
             g,
             "CollectFpnProposals",
             {"boxes": boxes, "scores": scores, "counts": counts},
-            {"post_nms_top_n": post_nms_top_n, "per_image": per_image},
+            {
+                "post_nms_top_n": post_nms_top_n,
+                "per_image": per_image,
+                "stable": stable,
+                "padded_levels": padded_levels,
+                "trust_counts": trust_counts,
+            },
         )
     )
 
@@ -679,6 +710,7 @@ def roi_align(
     pooled_width: int,
     sampling_ratio: int = 0,
     aligned: bool = True,
+    trust_counts: bool = False,
 ) -> Value:
     """Average bilinear samples of each box onto a grid.
 
@@ -694,6 +726,8 @@ def roi_align(
         pooled_width: Columns of the grid.
         sampling_ratio: Samples along a bin's side; 0 adapts to the box.
         aligned: Move scaled boxes back by half a cell.
+        trust_counts: Let CUDA skip its check of `counts`, and the wait for it. Wrong ones then give any
+            result.
 
     Returns:
         out: [R, C, pooled_height, pooled_width], as `x`. One grid per box.
@@ -709,6 +743,7 @@ def roi_align(
             "pooled_width": pooled_width,
             "sampling_ratio": sampling_ratio,
             "aligned": aligned,
+            "trust_counts": trust_counts,
         },
     )[0]
     return out
@@ -731,6 +766,7 @@ def multi_level_roi_align(
     refer_level: int = 4,
     refer_scale: float = 224.0,
     pixel_offset: bool = False,
+    trust_counts: bool = False,
 ) -> Value:
     """Pool each box from the pyramid level that suits its size.
 
@@ -750,6 +786,8 @@ def multi_level_roi_align(
         refer_level: The level of a box whose side is `refer_scale`.
         refer_scale: In pixels.
         pixel_offset: Use o = 1 for areas.
+        trust_counts: Let CUDA skip its check of `counts`, and the wait for it. Wrong ones then give any
+            result.
 
     Returns:
         out: [R, C, pooled_height, pooled_width], as `maps`. One grid per box, in the order of `boxes`.
@@ -769,6 +807,7 @@ def multi_level_roi_align(
             "refer_level": refer_level,
             "refer_scale": refer_scale,
             "pixel_offset": pixel_offset,
+            "trust_counts": trust_counts,
         },
     )[0]
     return out
@@ -789,6 +828,7 @@ def roi_pool(
     spatial_scale: float = 1.0,
     pooled_height: int,
     pooled_width: int,
+    trust_counts: bool = False,
 ) -> RoiPoolResult:
     """Take the maximum of each bin of each box.
 
@@ -801,6 +841,8 @@ def roi_pool(
         spatial_scale: Cells of the map per image pixel.
         pooled_height: Rows of the grid.
         pooled_width: Columns of the grid.
+        trust_counts: Let CUDA skip its check of `counts`, and the wait for it. Wrong ones then give any
+            result.
 
     Returns:
         out: [R, C, pooled_height, pooled_width], as `x`. One grid per box.
@@ -811,7 +853,12 @@ def roi_pool(
             g,
             "RoiPool",
             {"x": x, "boxes": boxes, "counts": counts, "batch_indices": batch_indices},
-            {"spatial_scale": spatial_scale, "pooled_height": pooled_height, "pooled_width": pooled_width},
+            {
+                "spatial_scale": spatial_scale,
+                "pooled_height": pooled_height,
+                "pooled_width": pooled_width,
+                "trust_counts": trust_counts,
+            },
         )
     )
 
@@ -827,6 +874,7 @@ def psroi_pool(
     spatial_scale: float = 1.0,
     pooled_height: int,
     pooled_width: int,
+    trust_counts: bool = False,
 ) -> Value:
     """Average each bin of each box in a channel of its own, as R-FCN does.
 
@@ -840,6 +888,8 @@ def psroi_pool(
         spatial_scale: Cells of the map per image pixel.
         pooled_height: Rows of the grid.
         pooled_width: Columns of the grid.
+        trust_counts: Let CUDA skip its check of `counts`, and the wait for it. Wrong ones then give any
+            result.
 
     Returns:
         out: [R, output_channels, pooled_height, pooled_width], as `x`. One grid per box.
@@ -853,6 +903,7 @@ def psroi_pool(
             "spatial_scale": spatial_scale,
             "pooled_height": pooled_height,
             "pooled_width": pooled_width,
+            "trust_counts": trust_counts,
         },
     )[0]
     return out
@@ -1044,6 +1095,7 @@ def multiclass_nms(
     padded: bool = False,
     nms_threshold: float = 0.5,
     nms_eta: float = 1.0,
+    trust_counts: bool = False,
 ) -> MulticlassNmsResult:
     """Run greedy NMS on each class of each image, and keep the best detections.
 
@@ -1059,6 +1111,8 @@ def multiclass_nms(
         padded: Give each image `keep_top_k` rows. Unused ones are 0, with -1 as label and index.
         nms_threshold: The largest IoU that survives.
         nms_eta: Below 1, shrinks the threshold after each kept box.
+        trust_counts: Let CUDA skip its check of `counts`, and the wait for it. Wrong ones then give any
+            result.
 
     Returns:
         detections: [K, 2+B], as `boxes`. Label, score and box, grouped by image.
@@ -1079,6 +1133,7 @@ def multiclass_nms(
                 "padded": padded,
                 "nms_threshold": nms_threshold,
                 "nms_eta": nms_eta,
+                "trust_counts": trust_counts,
             },
         )
     )

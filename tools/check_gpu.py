@@ -18,11 +18,22 @@ from pathlib import Path
 import onnxruntime
 
 ROOT = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(ROOT))  # It also runs as a script.
+
+from tools.cuda_stubs import build_stubs  # noqa: E402
+
 STEPS = ("kernels", "provider", "sanitizer", "benchmark")
 PYTEST: tuple[str, ...] = (sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--capture=sys")
 # The target `cpu` has no CUDA kernels.
 PYTEST += ("-k", " and ".join(f"not channels_last_{op}" for op in ("conv", "separable", "group", "pool")))
-GOLDEN, HARD_CASES = "tests/golden", "tests/cuda/check_kernels.py"
+GOLDEN, HARD_CASES, RCNN = "tests/golden", "tests/cuda/check_kernels.py", "tests/cuda/check_rcnn.py"
+# These need no result of the runtime's own kernels.
+OUR_OPS_ALONE = (
+    "tests/cuda/check_provider.py",
+    "tests/cuda/check_placement.py",
+    "tests/ops/test_bad_input.py",
+    "tests/ops/test_threads.py::test_one_session_serves_many_threads",
+)
 
 
 def run(title: str, command: Sequence[str | Path], variables: Mapping[str, str] | None = None) -> bool:
@@ -38,6 +49,7 @@ class Gpu:
     settings: tuple[str, ...] = ("-DORT_DETOPS_CUDA=ON", "-DCMAKE_CUDA_ARCHITECTURES=native")
     targets: tuple[str, ...] = ("cuda_bridge",)
     benchmark_options: tuple[str, ...] = ()
+    provider_tests: tuple[str, ...] = (GOLDEN, RCNN, *OUR_OPS_ALONE)
 
     def built(self, name: str) -> str:
         return str(self.folder / f"tests/cuda/lib{name}.so")
@@ -60,7 +72,7 @@ class Gpu:
         )
 
     def kernels(self) -> bool:
-        tests = [GOLDEN, HARD_CASES, "tests/ops/test_definitions.py", "tests/ops/test_pytorch.py"]
+        tests = [GOLDEN, HARD_CASES, RCNN, "tests/ops/test_definitions.py", "tests/ops/test_pytorch.py"]
         return run("kernels", [*PYTEST, *tests], self.variables())
 
     def provider_variables(self) -> dict[str, str] | None:
@@ -70,11 +82,8 @@ class Gpu:
         if (variables := self.provider_variables()) is None:
             print("== provider: not run, since onnxruntime-gpu is not installed")
             return None
-        tests = [GOLDEN, "tests/cuda/check_provider.py", "tests/ops/test_bad_input.py"]
-        tests += ["tests/ops/test_threads.py::test_one_session_serves_many_threads"]
-        return run(
-            "provider", [*PYTEST, *tests], self.variables() | variables | {"ORT_DETOPS_TEST_DEVICE": "cuda"}
-        )
+        variables = self.variables() | variables | {"ORT_DETOPS_TEST_DEVICE": "cuda"}
+        return run("provider", [*PYTEST, *self.provider_tests], variables)
 
     def sanitizer(self) -> bool:
         nvcc = Path(shutil.which("nvcc") or "nvcc").resolve()
@@ -101,7 +110,7 @@ class Gpu:
 class Emulation(Gpu):
     """The same checks on the CPU.
 
-    Every step runs under AddressSanitizer and UBSan, and a plugin stands in for the CUDA provider.
+    Every step runs under AddressSanitizer and UBSan, and the CUDA provider loads on stub libraries.
     """
 
     folder = ROOT / "build/emulated-gpu"
@@ -112,8 +121,17 @@ class Emulation(Gpu):
         "-DCMAKE_CXX_COMPILER=g++",
         "-DCMAKE_CXX_FLAGS_RELEASE=-O1 -g1",
     )
-    targets = ("cuda_bridge", "cuda_provider", "cuda_mistakes")
+    targets = ("cuda_bridge", "cuda_mistakes")
     benchmark_options = ("--emulate",)
+    provider_tests = OUR_OPS_ALONE
+
+    def __init__(self, gpu_wheel: Path) -> None:
+        self.gpu_wheel = gpu_wheel.resolve()
+
+    def build(self) -> bool:
+        if built := super().build():
+            build_stubs(self.gpu_wheel, Path(self.built("cuda_emulation")), self.folder / "stubs")
+        return built
 
     def variables(self) -> dict[str, str]:
         # Python is not built with the sanitizer, which has to load first and then find C++'s exceptions.
@@ -125,7 +143,9 @@ class Emulation(Gpu):
         return super().variables() | {"LD_PRELOAD": " ".join(libraries), "ASAN_OPTIONS": options}
 
     def provider_variables(self) -> dict[str, str]:
-        return {"ORT_DETOPS_TEST_PROVIDER": self.built("cuda_provider")}
+        # First on the path, it takes the place of onnxruntime, whose module has the same name.
+        path = os.pathsep.join([str(self.gpu_wheel), self.variables()["PYTHONPATH"]])
+        return {"PYTHONPATH": path, "LD_LIBRARY_PATH": str(self.folder / "stubs")}
 
     def sanitizer(self) -> bool:
         variables = self.variables() | self.provider_variables()
@@ -139,11 +159,14 @@ def main() -> int:
     )
     parser.add_argument(
         "--emulate",
-        action="store_true",
-        help="use the CPU; needs g++, and ONNX Runtime 1.26 with headers from 1.24",
+        type=Path,
+        nargs="?",
+        const=ROOT / "build/ci/gpu-wheel",
+        metavar="FOLDER",
+        help="use the CPU; needs g++, and `pip install --no-deps --target FOLDER onnxruntime-gpu`",
     )
     arguments = parser.parse_args()
-    target = Emulation() if arguments.emulate else Gpu()
+    target = Emulation(arguments.emulate) if arguments.emulate else Gpu()
     if not target.build():
         return 1
     results = {step: getattr(target, step)() for step in arguments.only}

@@ -5,8 +5,17 @@
 
 #include "core/error.h"
 #include "core/limits.h"
+#include "core/spec.h"
 
 namespace detops {
+
+bool HasConstantWeights(const OpSpec& spec, const AttrSource& node) {
+  for (size_t i = 0; i < spec.inputs.size(); ++i) {
+    const std::string name = spec.inputs[i].name;
+    if ((name == "weight" || name == "depthwise_weight") && !node.IsConstantInput(i)) return false;
+  }
+  return true;
+}
 
 template <class T>
 const T& AttrReader::As(const char* kind) const {

@@ -20,6 +20,11 @@ class AttrSource {
   virtual bool IsConstantInput(size_t) const { return false; }
 };
 
+struct OpSpec;
+
+// Whether the node's inputs "weight" and "depthwise_weight" are constant, as far as its op has them.
+bool HasConstantWeights(const OpSpec& spec, const AttrSource& node);
+
 class AttrReader {
  public:
   AttrReader(const AttrSource& source, const char* name) : name_(name), value_(source.Find(name)) {}

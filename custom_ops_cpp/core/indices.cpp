@@ -49,6 +49,15 @@ Ragged::Ragged(const Tensor& rows, const Tensor& counts, int64_t images) : offse
   }
 }
 
+int64_t Ragged::PaddedLength(const Tensor& rows, const Tensor& counts) {
+  const int64_t length = counts.size() > 0 ? rows.dim(0) / counts.size() : 0;
+  if (length * counts.size() != rows.dim(0)) {
+    Refuse("the ", rows.dim(0), " padded rows of ", rows.name, " can't be shared equally among the ",
+           counts.size(), " images of ", counts.name);
+  }
+  return length;
+}
+
 std::vector<int32_t> Ragged::ImageOfEachRow() const {
   std::vector<int32_t> image_of(offsets_.back());
   for (int32_t image = 0; image < images(); ++image) {

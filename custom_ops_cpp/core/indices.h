@@ -21,6 +21,9 @@ class Ragged {
   // For ops where another input has already said how many images there are.
   Ragged(const Tensor& rows, const Tensor& counts, int64_t images);
 
+  // For rows that are padded: each image has as many, of which the first `counts` are real.
+  static int64_t PaddedLength(const Tensor& rows, const Tensor& counts);
+
   int64_t images() const { return static_cast<int64_t>(offsets_.size()) - 1; }
   int64_t begin(int64_t image) const { return offsets_[image]; }
   int64_t end(int64_t image) const { return offsets_[image + 1]; }

@@ -62,7 +62,8 @@ const OpSpec& BoxClip::Spec() {
   return spec;
 }
 
-BoxClip::Attrs::Attrs(const AttrSource&) {}
+BoxClip::Attrs::Attrs(const AttrSource& source)
+    : trust_counts(AttrReader(source, "trust_counts").Get<bool>(false)) {}
 
 BoxClip::Inputs::Inputs(const Attrs&, std::vector<Tensor> node_inputs) {
   InputReader reader(Spec(), std::move(node_inputs));
@@ -700,7 +701,8 @@ DistributeFpnProposals::Attrs::Attrs(const AttrSource& source)
       min_level(AttrReader(source, "min_level").Min(-64).Max(64).Get<int32_t>(2)),
       refer_level(AttrReader(source, "refer_level").Min(-64).Max(64).Get<int32_t>(4)),
       refer_scale(AttrReader(source, "refer_scale").Positive().Get<float>(224.0f)),
-      pixel_offset(AttrReader(source, "pixel_offset").Get<bool>(false)) {}
+      pixel_offset(AttrReader(source, "pixel_offset").Get<bool>(false)),
+      trust_counts(AttrReader(source, "trust_counts").Get<bool>(false)) {}
 
 DistributeFpnProposals::Inputs::Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs) {
   InputReader reader(Spec(), std::move(node_inputs));
@@ -730,9 +732,12 @@ const OpSpec& CollectFpnProposals::Spec() {
 
 CollectFpnProposals::Attrs::Attrs(const AttrSource& source)
     : post_nms_top_n(AttrReader(source, "post_nms_top_n").Min(0).Get<int32_t>()),
-      per_image(AttrReader(source, "per_image").Get<bool>(false)) {}
+      per_image(AttrReader(source, "per_image").Get<bool>(false)),
+      stable(AttrReader(source, "stable").Get<bool>(false)),
+      padded_levels(AttrReader(source, "padded_levels").Get<bool>(false)),
+      trust_counts(AttrReader(source, "trust_counts").Get<bool>(false)) {}
 
-CollectFpnProposals::Inputs::Inputs(const Attrs&, std::vector<Tensor> node_inputs) {
+CollectFpnProposals::Inputs::Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs) {
   InputReader reader(Spec(), std::move(node_inputs));
   boxes = reader.List();
   scores = reader.List();
@@ -748,6 +753,8 @@ CollectFpnProposals::Inputs::Inputs(const Attrs&, std::vector<Tensor> node_input
     RequireShape(counts[level], "[N]", {N});
   }
   RequireImageLimit(N);
+  if (!(double(attrs.per_image) || !double(attrs.stable)))
+    BreakRule("stable needs per_image", {Fact("per_image", attrs.per_image), Fact("stable", attrs.stable)});
 }
 
 const OpSpec& RoiAlign::Spec() {
@@ -767,7 +774,8 @@ RoiAlign::Attrs::Attrs(const AttrSource& source)
       pooled_height(AttrReader(source, "pooled_height").Min(1).Max(1024).Get<int32_t>()),
       pooled_width(AttrReader(source, "pooled_width").Min(1).Max(1024).Get<int32_t>()),
       sampling_ratio(AttrReader(source, "sampling_ratio").Min(0).Max(4096).Get<int32_t>(0)),
-      aligned(AttrReader(source, "aligned").Get<bool>(true)) {}
+      aligned(AttrReader(source, "aligned").Get<bool>(true)),
+      trust_counts(AttrReader(source, "trust_counts").Get<bool>(false)) {}
 
 RoiAlign::Inputs::Inputs(const Attrs&, std::vector<Tensor> node_inputs) {
   InputReader reader(Spec(), std::move(node_inputs));
@@ -813,7 +821,8 @@ MultiLevelRoiAlign::Attrs::Attrs(const AttrSource& source)
       min_level(AttrReader(source, "min_level").Min(-64).Max(64).Get<int32_t>(2)),
       refer_level(AttrReader(source, "refer_level").Min(-64).Max(64).Get<int32_t>(4)),
       refer_scale(AttrReader(source, "refer_scale").Positive().Get<float>(224.0f)),
-      pixel_offset(AttrReader(source, "pixel_offset").Get<bool>(false)) {}
+      pixel_offset(AttrReader(source, "pixel_offset").Get<bool>(false)),
+      trust_counts(AttrReader(source, "trust_counts").Get<bool>(false)) {}
 
 MultiLevelRoiAlign::Inputs::Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs) {
   InputReader reader(Spec(), std::move(node_inputs));
@@ -858,7 +867,8 @@ const OpSpec& RoiPool::Spec() {
 RoiPool::Attrs::Attrs(const AttrSource& source)
     : spatial_scale(AttrReader(source, "spatial_scale").Positive().Get<float>(1.0f)),
       pooled_height(AttrReader(source, "pooled_height").Min(1).Max(1024).Get<int32_t>()),
-      pooled_width(AttrReader(source, "pooled_width").Min(1).Max(1024).Get<int32_t>()) {}
+      pooled_width(AttrReader(source, "pooled_width").Min(1).Max(1024).Get<int32_t>()),
+      trust_counts(AttrReader(source, "trust_counts").Get<bool>(false)) {}
 
 RoiPool::Inputs::Inputs(const Attrs&, std::vector<Tensor> node_inputs) {
   InputReader reader(Spec(), std::move(node_inputs));
@@ -897,7 +907,8 @@ PsroiPool::Attrs::Attrs(const AttrSource& source)
     : output_channels(AttrReader(source, "output_channels").Min(1).Get<int32_t>()),
       spatial_scale(AttrReader(source, "spatial_scale").Positive().Get<float>(1.0f)),
       pooled_height(AttrReader(source, "pooled_height").Min(1).Max(1024).Get<int32_t>()),
-      pooled_width(AttrReader(source, "pooled_width").Min(1).Max(1024).Get<int32_t>()) {}
+      pooled_width(AttrReader(source, "pooled_width").Min(1).Max(1024).Get<int32_t>()),
+      trust_counts(AttrReader(source, "trust_counts").Get<bool>(false)) {}
 
 PsroiPool::Inputs::Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs) {
   InputReader reader(Spec(), std::move(node_inputs));
@@ -1058,7 +1069,8 @@ MulticlassNms::Attrs::Attrs(const AttrSource& source)
       background_label(AttrReader(source, "background_label").Get<int32_t>(-1)),
       padded(AttrReader(source, "padded").Get<bool>(false)),
       nms_threshold(AttrReader(source, "nms_threshold").Get<float>(0.5f)),
-      nms_eta(AttrReader(source, "nms_eta").Get<float>(1.0f)) {}
+      nms_eta(AttrReader(source, "nms_eta").Get<float>(1.0f)),
+      trust_counts(AttrReader(source, "trust_counts").Get<bool>(false)) {}
 
 MulticlassNms::Inputs::Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs) {
   InputReader reader(Spec(), std::move(node_inputs));

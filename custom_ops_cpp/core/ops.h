@@ -29,6 +29,7 @@ struct BoxClip {
   static const OpSpec& Spec();
   struct Attrs {
     explicit Attrs(const AttrSource& source);
+    bool trust_counts;
   };
   struct Inputs {
     Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
@@ -295,6 +296,7 @@ struct DistributeFpnProposals {
     int32_t refer_level;
     float refer_scale;
     bool pixel_offset;
+    bool trust_counts;
   };
   struct Inputs {
     Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
@@ -310,6 +312,9 @@ struct CollectFpnProposals {
     explicit Attrs(const AttrSource& source);
     int32_t post_nms_top_n;
     bool per_image;
+    bool stable;
+    bool padded_levels;
+    bool trust_counts;
   };
   struct Inputs {
     Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
@@ -331,6 +336,7 @@ struct RoiAlign {
     int32_t pooled_width;
     int32_t sampling_ratio;
     bool aligned;
+    bool trust_counts;
   };
   struct Inputs {
     Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
@@ -357,6 +363,7 @@ struct MultiLevelRoiAlign {
     int32_t refer_level;
     float refer_scale;
     bool pixel_offset;
+    bool trust_counts;
   };
   struct Inputs {
     Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
@@ -375,6 +382,7 @@ struct RoiPool {
     float spatial_scale;
     int32_t pooled_height;
     int32_t pooled_width;
+    bool trust_counts;
   };
   struct Inputs {
     Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
@@ -394,6 +402,7 @@ struct PsroiPool {
     float spatial_scale;
     int32_t pooled_height;
     int32_t pooled_width;
+    bool trust_counts;
   };
   struct Inputs {
     Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
@@ -479,6 +488,7 @@ struct MulticlassNms {
     bool padded;
     float nms_threshold;
     float nms_eta;
+    bool trust_counts;
   };
   struct Inputs {
     Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);

@@ -8,6 +8,25 @@
 #include "cpu/ranking.h"
 
 namespace detops::cpu {
+namespace {
+
+// Calls `visit(image, row)`, in the order of the rows.
+template <class Visit>
+void ForEachRealRow(const Tensor& rows, const Tensor& counts, bool padded, const Visit& visit) {
+  if (!padded) {
+    int64_t row = 0;
+    for (const int32_t image : Ragged(rows, counts).ImageOfEachRow()) visit(image, row++);
+    return;
+  }
+  const int64_t length = Ragged::PaddedLength(rows, counts);
+  int64_t image = 0;
+  for (const int32_t count : CheckedIndices(counts, 0, length, "numbers of rows")) {
+    for (int64_t i = 0; i < count; ++i) visit(image, image * length + i);
+    ++image;
+  }
+}
+
+}  // namespace
 
 void Run(const DistributeFpnProposals::Attrs& attrs, const DistributeFpnProposals::Inputs& in,
          Context& context) {
@@ -58,20 +77,23 @@ void Run(const CollectFpnProposals::Attrs& attrs, const CollectFpnProposals::Inp
   int64_t total = 0;
   for (const Tensor& boxes : in.boxes) total += boxes.dim(0);
   CheckedElementCount({total, 4}, "all levels of boxes together");
-  // Rows enter last to first, since here the later one wins a tie.
   std::vector<Group> groups(attrs.per_image ? images : 1);
-  for (size_t level = in.boxes.size(); level-- > 0;) {
-    const Ragged rows(in.boxes[level], in.counts[level]);
-    for (int64_t image = images; image-- > 0;) {
+  for (size_t level = 0; level < in.boxes.size(); ++level) {
+    ForEachRealRow(in.boxes[level], in.counts[level], attrs.padded_levels, [&](int64_t image, int64_t row) {
       Group& group = groups[attrs.per_image ? image : 0];
-      for (int64_t row = rows.end(image); row-- > rows.begin(image);) {
-        group.scores.push_back(in.scores[level].floats()[row]);
-        group.sources.push_back({in.boxes[level].floats() + 4 * row, image});
-      }
-    }
+      group.scores.push_back(in.scores[level].floats()[row]);
+      group.sources.push_back({in.boxes[level].floats() + 4 * row, image});
+    });
   }
   std::vector<Source> selected;
-  for (const Group& group : groups) {
+  for (Group& group : groups) {
+    if (!attrs.stable) {  // The later row wins a tie.
+      std::reverse(group.scores.begin(), group.scores.end());
+      std::reverse(group.sources.begin(), group.sources.end());
+    } else if (static_cast<int64_t>(group.sources.size()) <= attrs.post_nms_top_n) {
+      selected.insert(selected.end(), group.sources.begin(), group.sources.end());
+      continue;
+    }
     for (const uint32_t position : BestPositions(group.scores, attrs.post_nms_top_n, context)) {
       selected.push_back(group.sources[position]);
     }

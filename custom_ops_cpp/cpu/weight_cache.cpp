@@ -56,13 +56,6 @@ Buffer<float> AllocateWeights(size_t count) {
   return weights;
 }
 
-WeightCache::WeightCache(const OpSpec& spec, const AttrSource& node) : is_constant_(true) {
-  for (size_t i = 0; i < spec.inputs.size(); ++i) {
-    const std::string_view name = spec.inputs[i].name;
-    if (name == "weight" || name == "depthwise_weight") is_constant_ &= node.IsConstantInput(i);
-  }
-}
-
 PackedWeights WeightCache::Get(const Tensor& weight, PackedForm form,
                                const std::function<Buffer<float>()>& pack) const {
   if (!is_constant_) return std::make_shared<const Buffer<float>>(pack());

@@ -27,8 +27,7 @@ Buffer<float> AllocateWeights(size_t count);
 class WeightCache {
  public:
   WeightCache() = default;  // Keeps nothing.
-  // Keeps forms of the op's inputs "weight" and "depthwise_weight", if the node's are constant.
-  WeightCache(const OpSpec& spec, const AttrSource& node);
+  WeightCache(const OpSpec& spec, const AttrSource& node) : is_constant_(HasConstantWeights(spec, node)) {}
 
   // What `pack` returns. No two of a node's tensors may ask for the same form.
   PackedWeights Get(const Tensor& weight, PackedForm form, const std::function<Buffer<float>()>& pack) const;

@@ -20,6 +20,8 @@ class Context {
         stream_(stream),
         scratch_(scratch, stream) {}
 
+  bool trusts_counts = false;  // The node's attribute, if its op has one.
+
   cudaStream_t stream() const { return stream_; }
   int output_count() const { return outputs_.count(); }
 
@@ -39,6 +41,12 @@ class Context {
   }
   int32_t* Zeros(int64_t count) { return Cleared(Scratch<int32_t>(count), count); }
   int32_t* Cleared(int32_t* values, int64_t count);
+
+  // What `fill` makes of the op's weight. If that is constant, it is made once and kept.
+  const float* Rearranged(int64_t count, const std::function<void(float*)>& fill) {
+    return static_cast<const float*>(
+        scratch_.Rearranged(count * sizeof(float), [&](void* to) { fill(static_cast<float*>(to)); }));
+  }
 
   // A flag for the device to set when it finds a bad count or index. If it does, `explain` is called, and
   // must throw; it can use OnHost and the CPU's checks. While a graph is captured nothing can be reported, so

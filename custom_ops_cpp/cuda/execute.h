@@ -35,6 +35,11 @@ bool ReadsOnHost(size_t input) {
   return std::is_same_v<Op, NonMaxSuppression> && input >= 2;
 }
 
+template <class Attrs, class = void>
+constexpr bool kCanTrustCounts = false;
+template <class Attrs>
+constexpr bool kCanTrustCounts<Attrs, std::void_t<decltype(Attrs::trust_counts)>> = true;
+
 // Whether the current device can run the kernels.
 cudaError_t ProbeDevice();
 
@@ -46,6 +51,7 @@ void Execute(const typename Op::Attrs& attrs, std::vector<Tensor> node_inputs, O
       spec.leading_input < node_inputs.size() ? node_inputs[spec.leading_input].dtype : DType::kAbsent;
   const typename Op::Inputs in(attrs, std::move(node_inputs));
   Context context(spec, leading_type, outputs, stream, scratch);
+  if constexpr (kCanTrustCounts<typename Op::Attrs>) context.trusts_counts = attrs.trust_counts;
   Run(attrs, in, context);
   context.ReportFaults();
 }

@@ -7,30 +7,40 @@
 namespace detops::cuda {
 namespace {
 
-// The rows of all levels together, last to first, since here the later one wins a tie.
+// The rows of all levels together, in the order in which they win a tie. Padding belongs to an extra image,
+// and ranks last.
 struct JoinedLevels {
   Lists list;
   AlignedBox* boxes;
   int32_t* images;
 };
 
-JoinedLevels JoinLevels(const CollectFpnProposals::Inputs& in, Context& context) {
+// With `sizes`, it also counts the rows of each image.
+JoinedLevels JoinLevels(const CollectFpnProposals::Attrs& attrs, const CollectFpnProposals::Inputs& in,
+                        int32_t* sizes, Context& context) {
   int64_t total = 0;
   for (const Tensor& boxes : in.boxes) total += boxes.dim(0);
   CheckedElementCount({total, 4}, "all levels of boxes together");
   const JoinedLevels all{NewLists(context, Layout::Even(1, total)), context.Scratch<AlignedBox>(total),
                          context.Scratch<int32_t>(total)};
-  int end = 0;
-  for (size_t level = in.boxes.size(); level-- > 0;) {
-    const Rows rows = RowsOf(context, in.boxes[level], in.counts[level]);
+  const bool padded = attrs.padded_levels, stable = attrs.stable;
+  const int last = static_cast<int>(total) - 1;
+  int first = 0;
+  for (size_t level = 0; level < in.boxes.size(); ++level) {
+    const Rows rows = padded ? PaddedRowsOf(context, in.boxes[level], in.counts[level])
+                             : RowsOf(context, in.boxes[level], in.counts[level]);
     const Floats boxes(in.boxes[level]), scores(in.scores[level]);
-    end += rows.total;
+    const Indices counts(in.counts[level]);
     ForEach(context, rows.total, [=] __device__(int row) {
-      const int index = end - 1 - row;
-      all.list.keys[index] = Candidate::Of(RankOf(scores[row]), index).key;
+      const int index = stable ? first + row : last - first - row, image = rows.ImageOf(row);
+      const bool is_real = !padded || row - rows.begin(image) < counts[image];
+      const uint32_t rank = is_real ? Min(RankOf(scores[row]), UINT32_MAX - 1) : UINT32_MAX;
+      all.list.keys[index] = Candidate::Of(rank, index).key;
       all.boxes[index].box = boxes.BoxAt(row);
-      all.images[index] = rows.ImageOf(row);
+      all.images[index] = is_real ? image : rows.images;
+      if (sizes && is_real) atomicAdd(sizes + image, 1);
     });
+    first += rows.total;
   }
   return all;
 }
@@ -74,15 +84,17 @@ void Run(const DistributeFpnProposals::Attrs& attrs, const DistributeFpnProposal
 
 void Run(const CollectFpnProposals::Attrs& attrs, const CollectFpnProposals::Inputs& in, Context& context) {
   const int images = static_cast<int>(in.counts[0].size()), wanted = attrs.post_nms_top_n;
-  const JoinedLevels all = JoinLevels(in, context);
-  const Lists best = Sorted(context, all.list, attrs.per_image ? INT32_MAX : wanted);
+  const bool per_image = attrs.per_image, stable = attrs.stable;
+  int32_t* sizes = context.Zeros(images + 1);
+  const JoinedLevels all = JoinLevels(attrs, in, per_image ? sizes : nullptr, context);
+  const Lists best = Sorted(context, all.list, per_image ? INT32_MAX : wanted);
 
+  // An image's rows come by their place in `best` or, if it keeps their order, by their own index.
   const Lists by_image = NewLists(context, Layout::Even(1, best.layout.longest));
-  int32_t* sizes = context.Zeros(images);
   ForEach(context, best.layout.longest, [=] __device__(int i) {
-    const int image = all.images[IndexOf(best.keys[i])];
-    by_image.keys[i] = Candidate::Of(image, i).key;
-    atomicAdd(sizes + image, 1);
+    const int index = IndexOf(best.keys[i]), image = all.images[index];
+    by_image.keys[i] = Candidate::Of(image, stable && sizes[image] <= wanted ? index : i).key;
+    if (!per_image) atomicAdd(sizes + image, 1);
   });
   const uint64_t* order = Sorted(context, by_image).keys;
   const int32_t* firsts = OffsetsOf(context, sizes, images);
@@ -93,8 +105,8 @@ void Run(const CollectFpnProposals::Attrs& attrs, const CollectFpnProposals::Inp
   const FloatOutput out = context.Output(CollectFpnProposals::kBoxes, {rows.total, 4});
   ForEach(context, rows.total, [=] __device__(int row) {
     const int image = rows.ImageOf(row);
-    const int position = IndexOf(order[firsts[image] + row - rows.begin(image)]);
-    out.SetBox(row, all.boxes[IndexOf(best.keys[position])].box);
+    const int place = IndexOf(order[firsts[image] + row - rows.begin(image)]);
+    out.SetBox(row, all.boxes[stable && sizes[image] <= wanted ? place : IndexOf(best.keys[place])].box);
   });
 }
 

@@ -16,7 +16,7 @@ namespace {
 
 constexpr int kBoxChannels = 32;
 constexpr int kQuad = 4;        // Channels that a thread sums at once.
-constexpr int kTapsAtOnce = 4;  // Read without a branch between them, so that the reads overlap.
+constexpr int kNearLevels = 8;  // Their maps travel in the launch's arguments.
 // What shared memory has room for: bins along a side, taps along a side, and quads of row sums.
 constexpr int kMostBins = 64;
 constexpr int kAxisTaps = 256;
@@ -34,8 +34,8 @@ struct AlignJob {
   BoxImages images;
   int box_count, channels, bins_y, bins_x, sampling_ratio;
   bool aligned, maximum;
-  Map finest;
-  const Map* coarser;
+  Map near[kNearLevels];
+  const Map* further;
   LevelRouter router;
   FloatOutput out;
 };
@@ -52,8 +52,12 @@ struct alignas(8) Tap {
   float weight;
 };
 
+struct alignas(16) TapPair {
+  Tap first, second;
+};
+
 struct AxisTable {
-  Tap taps[kAxisTaps];  // Each bin has an equal share.
+  alignas(TapPair) Tap taps[kAxisTaps];  // Each bin has an equal share.
   int counts[kMostBins];
 };
 
@@ -63,7 +67,8 @@ struct alignas(16) Quad {
 
 struct SharedScratch {
   Quad row_sums[kRowSums];  // [quads of channels, bins down, columns]
-  AxisTable y, x;
+  AxisTable y, x;  // The taps of y come in pairs, and their cells are offsets from the map's first row.
+  Region region;
   int left, right, overflows;
 };
 
@@ -124,24 +129,31 @@ __device__ int FoldSamples(const AlignAxis& axis, int bin, int size, Tap* taps, 
   return count;
 }
 
+__device__ int TapShare(int bins) { return kAxisTaps / bins / 2 * 2; }
+
+// Readies a bin's taps for SumRows, and returns how many pairs they are. An odd tap becomes two halves, since
+// a weight of 0 would turn an infinite cell into NaN.
+__device__ int PairRows(Tap* taps, int count, int width) {
+  for (int i = 0; i < count; ++i) taps[i].cell *= width;
+  if (count % 2 == 1) {
+    taps[count - 1].weight *= 0.5f;
+    taps[count] = taps[count - 1];
+  }
+  return (count + 1) / 2;
+}
+
 // Works out the taps of every bin, a thread for each. False if they don't fit the shared memory.
 __device__ bool FillTables(SharedScratch& scratch, const Region& region) {
-  if (Thread() == 0) {
-    scratch.left = INT32_MAX;
-    scratch.right = 0;
-    scratch.overflows = 0;
-  }
-  __syncthreads();
   const bool across = Thread() >= kMostBins;
   const int bin = Thread() - (across ? kMostBins : 0);
   const int bins = across ? region.bins_x : region.bins_y;
   if (bin < bins) {
     AxisTable& table = across ? scratch.x : scratch.y;
     const AlignAxis axis = across ? region.x : region.y;
-    Tap* taps = table.taps + bin * (kAxisTaps / bins);
+    Tap* taps = table.taps + bin * TapShare(bins);
     const int count =
-        FoldSamples(axis, bin, across ? region.map.width : region.map.height, taps, kAxisTaps / bins);
-    table.counts[bin] = count;
+        FoldSamples(axis, bin, across ? region.map.width : region.map.height, taps, TapShare(bins));
+    table.counts[bin] = across ? count : PairRows(taps, count, region.map.width);
     if (count < 0) atomicAdd(&scratch.overflows, 1);
     if (across && count > 0) {
       atomicMin(&scratch.left, taps[0].cell);
@@ -152,33 +164,39 @@ __device__ bool FillTables(SharedScratch& scratch, const Region& region) {
   return scratch.overflows == 0 && scratch.right - scratch.left <= kRowSums / region.bins_y;
 }
 
+// Or the compiler would work each address out again from its parts, in 64 bits, for every tap.
+template <class T>
+__device__ void KeepInRegisters([[maybe_unused]] const T*& pointer) {
+#ifdef __CUDA_ARCH__
+  asm("" : "+l"(pointer));
+#endif
+}
+
 template <class T>
 __device__ void SumRows(SharedScratch& scratch, const Region& region, int first_channel, int quads,
                         int columns) {
-  const int width = region.map.width;
-  const int plane = region.map.height * width;
-  const int share = kAxisTaps / region.bins_y;
+  const int plane = region.map.height * region.map.width;
+  const int bins = region.bins_y, share = TapShare(bins), last_channel = region.channels - 1;
   const T* map = static_cast<const T*>(region.map.values.data) + region.map_offset + scratch.left;
-  const SmallDivisor by_columns(columns), by_bins(region.bins_y);
-  for (int i = Thread(); i < quads * region.bins_y * columns; i += kThreads) {
+  const SmallDivisor by_columns(columns), by_bins(bins);
+  for (int i = Thread(); i < quads * bins * columns; i += kThreads) {
     const int line = by_columns.Divide(i);
     const int quad = by_bins.Divide(line);
-    const int bin = line - quad * region.bins_y;
+    const int bin = line - quad * bins;
     const T* sources[kQuad];
     for (int c = 0; c < kQuad; ++c) {
-      sources[c] =
-          map + (Min(first_channel + quad * kQuad + c, region.channels - 1) * plane + (i - line * columns));
+      sources[c] = map + (Min(first_channel + quad * kQuad + c, last_channel) * plane + (i - line * columns));
+      KeepInRegisters(sources[c]);
     }
     Quad sums{};
-    for (int first = 0, count = scratch.y.counts[bin]; first < count; first += kTapsAtOnce) {
-#pragma unroll
-      for (int step = 0; step < kTapsAtOnce; ++step) {
-        const int t = first + step;
-        const Tap tap = scratch.y.taps[bin * share + Min(t, count - 1)];
-        for (int c = 0; c < kQuad; ++c) {
-          const float sum = fmaf(tap.weight, Widen(sources[c][tap.cell * width]), sums.values[c]);
-          sums.values[c] = t < count ? sum : sums.values[c];
-        }
+    const TapPair* pair = reinterpret_cast<const TapPair*>(scratch.y.taps + bin * share);
+#pragma unroll 1
+    for (int left = scratch.y.counts[bin]; left > 0; --left) {
+      const TapPair taps = *pair++;
+      for (int c = 0; c < kQuad; ++c) {
+        const float upper = Widen(__ldg(sources[c] + taps.first.cell)),
+                    lower = Widen(__ldg(sources[c] + taps.second.cell));
+        sums.values[c] = fmaf(taps.second.weight, lower, fmaf(taps.first.weight, upper, sums.values[c]));
       }
     }
     scratch.row_sums[i] = sums;
@@ -188,7 +206,7 @@ __device__ void SumRows(SharedScratch& scratch, const Region& region, int first_
 __device__ void SumColumns(const SharedScratch& scratch, const Region& region, int first_channel, int quads,
                            int columns, const FloatOutput& out) {
   const int bins = region.bins_y * region.bins_x;
-  const int share = kAxisTaps / region.bins_x;
+  const int share = TapShare(region.bins_x);
   const int left = scratch.left;
   const SmallDivisor by_row(region.bins_x), by_grid(bins);
   for (int i = Thread(); i < quads * bins; i += kThreads) {
@@ -246,7 +264,7 @@ __device__ Region RegionOf(const AlignJob& job) {
   const int first_channel = Block() / job.box_count * kBoxChannels;
   const Box box = job.boxes.BoxAt(row);
   const int image = job.images.Of(row), level = job.router.LevelOf(box);
-  Map map = level == 0 ? job.finest : job.coarser[level - 1];
+  Map map = level < kNearLevels ? job.near[level] : job.further[level - kNearLevels];
   if (image < 0) {
     map.height = 0;
     map.width = 0;
@@ -264,7 +282,14 @@ __device__ Region RegionOf(const AlignJob& job) {
 __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
     AlignBoxes(const __grid_constant__ AlignJob job) {
   SharedScratch& scratch = Shared<SharedScratch>();
-  const Region region = RegionOf(job);
+  if (Thread() == 0) {
+    scratch.region = RegionOf(job);
+    scratch.left = INT32_MAX;
+    scratch.right = 0;
+    scratch.overflows = 0;
+  }
+  __syncthreads();
+  const Region& region = scratch.region;
   const int bins = region.bins_y * region.bins_x;
   if (job.maximum || Max(region.bins_y, region.bins_x) > kMostBins || !FillTables(scratch, region)) {
     for (int i = Thread(); i < region.channels * bins; i += kThreads) {
@@ -296,20 +321,21 @@ void Align(const Attrs& attrs, const Inputs& in, const std::vector<Tensor>& leve
     maps.push_back({Floats(levels[i]), Dim(levels[i], 2), Dim(levels[i], 3), scales[i]});
   }
   const int box_count = Dim(in.boxes, 0), channels = Dim(levels[0], 1);
-  const Map* coarser = Upload(context, std::vector<Map>(maps.begin() + 1, maps.end()));
-  const AlignJob job{Floats(in.boxes),
-                     ImagesOf(context, in.boxes, in.counts, in.batch_indices, levels[0].dim(0)),
-                     box_count,
-                     channels,
-                     attrs.pooled_height,
-                     attrs.pooled_width,
-                     attrs.sampling_ratio,
-                     attrs.aligned,
-                     maximum,
-                     maps[0],
-                     coarser,
-                     router,
-                     context.Output(0, {box_count, channels, attrs.pooled_height, attrs.pooled_width})};
+  const auto further = maps.begin() + std::min<size_t>(maps.size(), kNearLevels);
+  AlignJob job{Floats(in.boxes),
+               ImagesOf(context, in.boxes, in.counts, in.batch_indices, levels[0].dim(0)),
+               box_count,
+               channels,
+               attrs.pooled_height,
+               attrs.pooled_width,
+               attrs.sampling_ratio,
+               attrs.aligned,
+               maximum,
+               {},
+               Upload(context, std::vector<Map>(further, maps.end())),
+               router,
+               context.Output(0, {box_count, channels, attrs.pooled_height, attrs.pooled_width})};
+  std::copy(maps.begin(), further, job.near);
   Launch(context, AlignBoxes, {box_count * CeilDiv(channels, kBoxChannels), kThreads, sizeof(SharedScratch)},
          job);
 }

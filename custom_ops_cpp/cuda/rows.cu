@@ -4,10 +4,12 @@
 namespace detops::cuda {
 namespace {
 
+constexpr int64_t kOpen = int64_t{INT32_MAX} + 1;
+
 using SliceSums = int64_t[kThreads];
 
-// One block, in which each thread takes a slice. With `fault`, the counts are a user's and must sum to
-// `total`.
+// One block, in which each thread takes a slice. The last offset is `total` unless that is kOpen. With
+// `fault`, counts that don't sum to it are reported.
 __global__ void SumCounts(Indices counts, int size, int64_t total, int32_t* offsets, int32_t* fault) {
   SliceSums& sums = Shared<SliceSums>();
   const int64_t slice = CeilDiv(size, BlockSize());
@@ -28,7 +30,7 @@ __global__ void SumCounts(Indices counts, int size, int64_t total, int32_t* offs
   }
   if (Thread() < BlockSize() - 1) return;
   if (fault && sum != total) *fault = 1;
-  offsets[size] = static_cast<int32_t>(fault ? total : sum);
+  offsets[size] = static_cast<int32_t>(total == kOpen ? sum : total);
 }
 
 const int32_t* Sum(Context& context, Indices counts, int size, int64_t total, int32_t* fault) {
@@ -46,7 +48,10 @@ Rows RowsOf(Context& context, const Tensor& rows, const Tensor& counts, int64_t 
     Ragged(rows, counts, images);  // It has no values to read.
     return Rows::Even(images, total);
   }
-  int32_t* fault = context.Fault([&, images] { Ragged(rows, context.OnHost(counts), images); });
+  if (context.trusts_counts && images == 1) return Rows::Even(1, total);
+  int32_t* fault = context.trusts_counts
+                       ? nullptr
+                       : context.Fault([&, images] { Ragged(rows, context.OnHost(counts), images); });
   const int size = static_cast<int>(images);
   return {size, total, Sum(context, Indices(counts), size, total, fault), total};
 }
@@ -55,8 +60,14 @@ Rows RowsOf(Context& context, const Tensor& rows, const Tensor& counts) {
   return RowsOf(context, rows, counts, counts.given() ? counts.size() : 1);
 }
 
+Rows PaddedRowsOf(Context& context, const Tensor& rows, const Tensor& counts) {
+  const int64_t length = Ragged::PaddedLength(rows, counts);
+  if (!context.trusts_counts) CheckIndices(context, counts, 0, length, "numbers of rows");
+  return Rows::Even(counts.size(), length);
+}
+
 const int32_t* OffsetsOf(Context& context, const int32_t* sizes, int count) {
-  return Sum(context, Indices(sizes), count, INT32_MAX, nullptr);
+  return Sum(context, Indices(sizes), count, kOpen, nullptr);
 }
 
 Rows PackedRows(Context& context, const int32_t* sizes, int count) {

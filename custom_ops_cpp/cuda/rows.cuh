@@ -35,6 +35,9 @@ struct Rows {
 Rows RowsOf(Context& context, const Tensor& rows, const Tensor& counts, int64_t images);
 Rows RowsOf(Context& context, const Tensor& rows, const Tensor& counts);
 
+// For rows that are padded. Only the first `counts` of each image are real.
+Rows PaddedRowsOf(Context& context, const Tensor& rows, const Tensor& counts);
+
 // The running sums of `count` sizes, from 0 to the total.
 const int32_t* OffsetsOf(Context& context, const int32_t* sizes, int count);
 

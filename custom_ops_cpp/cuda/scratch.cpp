@@ -12,6 +12,7 @@ ScratchPool::~ScratchPool() {
     cudaEventDestroy(arena.done);
     for (const auto& [bytes, data] : arena.idle) allocator_->Free(data);
   }
+  if (kept_weight_) allocator_->Free(kept_weight_);
 }
 
 // Finds or makes an arena that is safe for this stream. The runtime may make a stream for every thread that
@@ -47,6 +48,22 @@ void* ScratchPool::Lease::Take(size_t bytes) {
   // Doubling keeps the outgrown blocks from adding up to more than the newest.
   if (!idle.empty()) bytes = std::max(bytes, 2 * idle.rbegin()->first);
   return arena_->taken.emplace(bytes, pool_.allocator_->Allocate(bytes))->second;
+}
+
+const void* ScratchPool::Lease::Rearranged(size_t bytes, const std::function<void(void*)>& fill) {
+  if (pool_.has_constant_weight_ && bytes > 0) {
+    const std::lock_guard lock(pool_.mutex_);
+    if (!pool_.is_weight_ready_ && !IsCapturing(stream_)) {
+      if (!pool_.kept_weight_) pool_.kept_weight_ = pool_.allocator_->Allocate(bytes);
+      fill(pool_.kept_weight_);
+      Check(cudaStreamSynchronize(stream_));  // Other streams will read it.
+      pool_.is_weight_ready_ = true;
+    }
+    if (pool_.is_weight_ready_) return pool_.kept_weight_;
+  }
+  void* fresh = Take(bytes);
+  fill(fresh);
+  return fresh;
 }
 
 ScratchPool::Lease::~Lease() {

@@ -8,6 +8,7 @@
 
 #include <cuda_runtime.h>
 
+#include <functional>
 #include <list>
 #include <map>
 #include <memory>
@@ -41,6 +42,8 @@ class ScratchPool {
     ~Lease();
 
     void* Take(size_t bytes);
+    // Memory that `fill` has written: in this run or, for a constant weight, in an earlier one.
+    const void* Rearranged(size_t bytes, const std::function<void(void*)>& fill);
 
    private:
     ScratchPool& pool_;
@@ -48,14 +51,18 @@ class ScratchPool {
     Arena* arena_ = nullptr;
   };
 
-  explicit ScratchPool(std::unique_ptr<DeviceAllocator> allocator) : allocator_(std::move(allocator)) {}
+  ScratchPool(std::unique_ptr<DeviceAllocator> allocator, bool has_constant_weight)
+      : allocator_(std::move(allocator)), has_constant_weight_(has_constant_weight) {}
   ~ScratchPool();
 
  private:
   Arena& ArenaFor(cudaStream_t stream, bool capturing);
 
   const std::unique_ptr<DeviceAllocator> allocator_;
+  const bool has_constant_weight_;
   std::mutex mutex_;
+  void* kept_weight_ = nullptr;
+  bool is_weight_ready_ = false;
   std::list<Arena> arenas_;
 };
 

@@ -33,7 +33,8 @@ class RuntimeAllocator final : public cuda::DeviceAllocator {
 template <class Op>
 class CudaKernel final : public Kernel {
  public:
-  explicit CudaKernel(const AttrSource& source) : attrs_(source) {}
+  explicit CudaKernel(const AttrSource& source)
+      : attrs_(source), has_constant_weight_(HasConstantWeights(Op::Spec(), source)) {}
   static std::unique_ptr<Kernel> Create(const AttrSource& source) {
     return std::make_unique<CudaKernel>(source);
   }
@@ -41,12 +42,15 @@ class CudaKernel final : public Kernel {
   void Compute(Call& call) const override {
     void* stream;
     Check(Api().KernelContext_GetGPUComputeStream(call.context(), &stream));
-    std::call_once(first_run_, [&] { scratch_.emplace(std::make_unique<RuntimeAllocator>(call.context())); });
+    std::call_once(first_run_, [&] {
+      scratch_.emplace(std::make_unique<RuntimeAllocator>(call.context()), has_constant_weight_);
+    });
     cuda::Execute<Op>(attrs_, call.Inputs(), call, static_cast<cudaStream_t>(stream), *scratch_);
   }
 
  private:
   const typename Op::Attrs attrs_;
+  const bool has_constant_weight_;
   mutable std::once_flag first_run_;  // Only a run can ask for the allocator.
   mutable std::optional<cuda::ScratchPool> scratch_;
 };

@@ -36,7 +36,7 @@ from .program import PER_IMAGE_FEEDS, Program, Variable
 from .readers import read_program
 from .readers.locate import located
 from .readers.weights import read_weights
-from .rewrites import FUSIONS, SPEEDUPS, apply, find_target, pad_results
+from .rewrites import BATCHING, FEWER_WAITS, FUSIONS, SPEEDUPS, apply, find_target, pad_results
 from .translate import Content, unsupported_ops
 
 _HEAVY_BYTES = 32 << 20
@@ -120,7 +120,10 @@ def convert(
             pad_results(g)
         recipe = recipe and with_output_form(g, controls.outputs, recipe)
         if fuse:
-            apply(g, [*FUSIONS, *SPEEDUPS])
+            apply(
+                g,
+                [*BATCHING, *FUSIONS, *SPEEDUPS, *FEWER_WAITS] if goal.has_library else [*FUSIONS, *SPEEDUPS],
+            )
         is_nms_unasked = recipe and recipe.head and add_nms is None and not padded
         if is_nms_unasked and target == "default" and not needed_library and _count_of_our_ops(g) == 1:
             goal = find_target("standard")  # Programs load such a model without the library.

@@ -6,6 +6,7 @@ import onnx
 import onnx_ir as ir
 
 from ort_detops.dead_code import discard, remove_dead_code, subgraphs
+from ort_detops.dimensions import name_dimensions
 from ort_detops.graph import Graph, prune_and_serialize
 
 from .errors import UnsupportedError
@@ -52,6 +53,7 @@ def serialize(g: Graph) -> onnx.ModelProto:
                 held[name] = tensor
                 value.const_value = _stand_in(name, tensor)
     model = prune_and_serialize(g.ir_model)
+    name_dimensions(model)
     try:
         onnx.checker.check_model(model)
     except onnx.checker.ValidationError as error:

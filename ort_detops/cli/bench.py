@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ort_detops.cli import terminal
-from ort_detops.cli.options import DeviceOption, ModelArgument, output_file
+from ort_detops.cli.options import DeviceOption, ModelArgument, ProviderOption, output_file, provider_of
 from ort_detops.cli.outputs import STDOUT, check_outputs, check_report, write_text
 from ort_detops.errors import DetopsError
 from ort_detops.files import installed_path
@@ -47,6 +47,7 @@ def bench(
         Path | None, output_file("Write the figures to this file; - is standard output.", "--json")
     ] = None,
     device: DeviceOption = "cpu",
+    provider_option: ProviderOption = None,
 ) -> None:
     """Time a model by threads and batch size, and show where the time goes."""
     from ort_detops.timing.latency import Budget, batch_size
@@ -60,9 +61,10 @@ def bench(
         check_report("--json", json_path, ".json", b"{")
     budget = Budget(seconds, runs)
 
-    feeds, photo = _feeds(model, photo, device)
+    provider = provider_of(device, provider_option)
+    feeds, photo = _feeds(model, photo, provider)
     batches = batches or ([batch_size(feeds)] if batch_size(feeds) > 1 else [1, 4])
-    latency = _latency_rows(model, feeds, device, thread_counts, batches, budget)
+    latency = _latency_rows(model, feeds, provider, thread_counts, batches, budget)
     fastest = min(latency, key=lambda row: (row["batch"], row["p50_ms"]))["threads"]
     figures = {
         "model": str(model),
@@ -72,8 +74,8 @@ def bench(
         "latency": latency,
         "profiled_threads": fastest,
         "profiled_batch": batch_size(feeds),
-        "stages": _stages(model, photo, device, fastest, budget) if photo else [],
-        **_slowest(model, feeds, device, fastest),
+        "stages": _stages(model, photo, provider, fastest, budget) if photo else [],
+        **_slowest(model, feeds, provider, fastest),
     }
     if json_path != STDOUT:
         _show(figures)

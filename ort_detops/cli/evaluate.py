@@ -15,10 +15,12 @@ from ort_detops.cli.options import (
     AddressOption,
     DeviceOption,
     ModelArgument,
+    ProviderOption,
     ThreadsOption,
     check_ray,
     output_file,
     photo_files,
+    provider_of,
 )
 from ort_detops.cli.outputs import STDOUT, check_outputs, check_report, write_text
 from ort_detops.errors import DetopsError
@@ -85,6 +87,7 @@ def evaluate(
     address: AddressOption = None,
     device: DeviceOption = "cpu",
     threads: ThreadsOption = None,
+    provider_option: ProviderOption = None,
 ) -> None:
     """Measure a model's COCO AP against labels or another model, and gate on it."""
     from ort_detops import evaluation
@@ -107,7 +110,7 @@ def evaluate(
         annotation_format=annotation_format,
         encoding=encoding,
         unlabelled=unlabelled,
-        device=device,
+        device=provider_of(device, provider_option),
         threads=threads,
         ray=ray,
         address=address,

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from ort_detops.cli import terminal
-from ort_detops.cli.options import TargetOption, output_file
+from ort_detops.cli.options import DeviceOption, ProviderOption, TargetOption, output_file, provider_of
 from ort_detops.cli.outputs import check_outputs
 from ort_detops.errors import DetopsError
 
@@ -44,7 +44,7 @@ def optimize(
         list[str] | None, _for_check("The shape of a generated input.", metavar="NAME=1,3,640,640")
     ] = None,
     no_check: Annotated[bool, _for_check("Run neither model.", "--no-check")] = False,
-    device: Annotated[Literal["cpu", "cuda"], _for_check("Where the models run.")] = "cpu",
+    device: DeviceOption = "cpu",
     threads: Annotated[int | None, _for_check("CPU threads. Default: one a core.", min=1)] = None,
     add_nms: Annotated[
         bool, _for_nms("Return detections and counts in place of the head.", "--add-nms")
@@ -61,6 +61,7 @@ def optimize(
     ] = None,
     max_detections: Annotated[int | None, _for_nms("For each image. Default: 300.", min=1)] = None,
     padded: Annotated[bool | None, _for_nms("Give each image --max-detections rows.", "--padded")] = None,
+    provider_option: ProviderOption = None,
 ) -> None:
     """Give our kernels to a detector that is already ONNX, or take them out with --target standard."""
     from ort_detops_exporters import YoloNms, optimize_onnx
@@ -86,7 +87,7 @@ def optimize(
         inputs=_read_arrays(input_file) if input_file else None,
         shapes=dict(map(_read_shape, shape or ())),
         check=not no_check,
-        device=device,
+        device=provider_of(device, provider_option),
         threads=threads,
         target=target,
     )

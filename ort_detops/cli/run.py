@@ -18,10 +18,12 @@ from ort_detops.cli.options import (
     AddressOption,
     DeviceOption,
     ModelArgument,
+    ProviderOption,
     ThreadsOption,
     check_ray,
     output_file,
     photo_files,
+    provider_of,
 )
 from ort_detops.cli.run_loop import RunLoop, Tally
 from ort_detops.cli.run_paths import RunPaths, picture_paths
@@ -76,6 +78,7 @@ def run(
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on from where the same command stopped.")
     ] = False,
+    provider_option: ProviderOption = None,
 ) -> None:
     """Find the objects in photos or videos."""
     from ort_detops.photos import Detector
@@ -100,8 +103,9 @@ def run(
     paths.check(drawn, [model, annotations, font, *files])
     if font:
         load_font(font, 12)
+    provider = provider_of(device, provider_option)
     # With Ray it is opened here too, so that a bad model is reported once, and before any worker starts.
-    detector = Detector(model, device="cpu" if ray else device, threads=threads)
+    detector = Detector(model, device="cpu" if ray else provider, threads=threads)
     for note in detector.notes:
         terminal.note(note)
     results = CocoResults(files, detector.recipe.labels, annotations) if coco else None
@@ -115,7 +119,7 @@ def run(
         _run_videos(VideoLoop(job, detector, reports), tasks, shown_from, paths)
         return
     if ray:
-        detect = partial(spread, job, workers=Workers(model, device, threads or 1), address=address)
+        detect = partial(spread, job, workers=Workers(model, provider, threads or 1), address=address)
     else:
         detect = partial(job.do_all, detector)
     del detector  # Ray's workers need the memory.

@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ort_detops.cli import terminal
-from ort_detops.cli.options import DeviceOption, ModelArgument, ThreadsOption, output_file, photo_files
+from ort_detops.cli.options import (
+    DeviceOption,
+    ModelArgument,
+    ProviderOption,
+    ThreadsOption,
+    output_file,
+    photo_files,
+    provider_of,
+)
 from ort_detops.cli.outputs import STDOUT, check_outputs, check_report, write_text
 from ort_detops.errors import DetopsError
 
@@ -65,6 +73,7 @@ def verify(
     ] = None,
     device: DeviceOption = "cpu",
     threads: ThreadsOption = None,
+    provider_option: ProviderOption = None,
 ) -> None:
     """Check that a model gives Paddle's answers, or recorded ones. Exits with 1 if it does not."""
     from ort_detops.photos.feeding import feeds_of
@@ -102,7 +111,8 @@ def verify(
         unmatched=unmatched,
         float16=float16,
     )
-    session = open_model(model, device, threads)
+    provider = provider_of(device, provider_option)
+    session = open_model(model, provider, threads)
 
     with ExitStack() as stack:
         if recording:
@@ -118,7 +128,7 @@ def verify(
                 opened = opened_original(paddle, feeds_of(session), python, pipeline, is_split=is_split)
                 original = stack.enter_context(opened)
                 terminal.say(f"Comparing {model} with {paddle} in {original.engines}", stderr=piped)
-            checker = Checker(model, session, device, tolerance, files, original)
+            checker = Checker(model, session, provider, tolerance, files, original)
             results, notes = stack.enter_context(closing(checker.results(record))), checker.notes
         report = Report.of(_shown(results, piped), notes)
 

@@ -9,6 +9,7 @@ from ort_detops.domain.declaration import (
     Input,
     Output,
     Size,
+    TrustsCounts,
     counts_of,
     op,
 )
@@ -69,7 +70,7 @@ class BoxCoder(Priors):
 
 
 @op
-class BoxClip:
+class BoxClip(TrustsCounts):
     """Clip boxes to their images, at the size they had before resizing.
 
         x = max(min(x, round(width / scale) - 1), 0)

@@ -176,6 +176,16 @@ def counts_of(rows: str) -> Input:
     return Input(INDEX, "N", f"Rows of `{rows}` in each image. Without it there is one image.", optional=True)
 
 
+class TrustsCounts:
+    """For ops whose counts usually come from another of ours."""
+
+    trust_counts = Attr(
+        bool,
+        "Let CUDA skip its check of `counts`, and the wait for it. Wrong ones then give any result.",
+        default=False,
+    )
+
+
 # The names in version 0.1.
 Op = OpDeclaration
 Rule = Constraint

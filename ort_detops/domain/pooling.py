@@ -9,6 +9,7 @@ from ort_detops.domain.declaration import (
     Constraint,
     Input,
     Output,
+    TrustsCounts,
     counts_of,
     op,
 )
@@ -41,7 +42,7 @@ class _Sampling:
 
 
 @op
-class RoiAlign(_Pooling, _Sampling):
+class RoiAlign(_Pooling, _Sampling, TrustsCounts):
     """Average bilinear samples of each box onto a grid.
 
         x1' = x1 * spatial_scale - (0.5 if aligned else 0)
@@ -68,7 +69,7 @@ class RoiAlign(_Pooling, _Sampling):
 
 
 @op
-class MultiLevelRoiAlign(_Bins, _Sampling, LevelRouting):
+class MultiLevelRoiAlign(_Bins, _Sampling, LevelRouting, TrustsCounts):
     """Pool each box from the pyramid level that suits its size.
 
     This is DistributeFpnProposals, a RoiAlign per level, and the rows put back in order, in one step. The
@@ -104,7 +105,7 @@ class MultiLevelRoiAlign(_Bins, _Sampling, LevelRouting):
 
 
 @op
-class RoiPool(_Pooling):
+class RoiPool(_Pooling, TrustsCounts):
     """Take the maximum of each bin of each box.
 
         a = round(x1 * spatial_scale)  b = round(x2 * spatial_scale)
@@ -128,7 +129,7 @@ class RoiPool(_Pooling):
 
 
 @op
-class PsroiPool(_Pooling):
+class PsroiPool(_Pooling, TrustsCounts):
     """Average each bin of each box in a channel of its own, as R-FCN does.
 
         a = round(x1) * spatial_scale  b = (round(x2) + 1) * spatial_scale

@@ -10,6 +10,7 @@ from ort_detops.domain.declaration import (
     Input,
     Output,
     Size,
+    TrustsCounts,
     counts_of,
     op,
 )
@@ -71,7 +72,7 @@ class LevelRouting:
 
 
 @op
-class DistributeFpnProposals(LevelRouting):
+class DistributeFpnProposals(LevelRouting, TrustsCounts):
     """Send each box to the pyramid level that suits its size.
 
         level = floor(log2(sqrt(area) / refer_scale + 1e-6) + refer_level)
@@ -102,11 +103,14 @@ class DistributeFpnProposals(LevelRouting):
 
 
 @op
-class CollectFpnProposals:
+class CollectFpnProposals(TrustsCounts):
     """Merge the proposals of all levels, and keep the best.
 
     As in Paddle, the best `post_nms_top_n` are taken across the whole batch, and a tie goes to the later
     level, then the later row. NaN ranks last. Use `per_image` to make images independent of their batch.
+
+    With `stable`, as in PaddleDetection's RPN head, a tie goes to the earlier level and row, and an image
+    that has no more than `post_nms_top_n` boxes keeps them in their order.
     """
 
     boxes = Input(FLOAT, "R_l 4", "Each level's boxes, grouped by image.", is_list=True)
@@ -119,7 +123,13 @@ class CollectFpnProposals:
     post_nms_top_n = Attr(int, "Boxes to keep.", min=0)
     per_image = Attr(bool, "Keep `post_nms_top_n` for each image.", default=False)
 
+    stable = Attr(bool, "See above. It goes with `per_image`.", default=False)
+    padded_levels = Attr(
+        bool, "Each image has as many rows of a level, and only the first `counts` are real.", default=False
+    )
+
     K = Size("Boxes kept.")
+    stable_per_image = Constraint("per_image or not stable", "stable needs per_image")
 
     example = """
         >>> boxes = [[[0, 0, 1, 1], [0, 0, 2, 2]], [[0, 0, 3, 3]]]

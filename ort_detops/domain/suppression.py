@@ -12,6 +12,7 @@ from ort_detops.domain.declaration import (
     Input,
     Output,
     Size,
+    TrustsCounts,
     op,
 )
 
@@ -42,7 +43,7 @@ class _Greedy:
 
 
 @op
-class MulticlassNms(_Detections, _Greedy):
+class MulticlassNms(_Detections, _Greedy, TrustsCounts):
     """Run greedy NMS on each class of each image, and keep the best detections.
 
     In the first form all classes share an image's boxes. In the second, as in R-CNN, rows are grouped by

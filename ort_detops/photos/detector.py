@@ -15,6 +15,7 @@ from ort_detops.photos.decoding import Array, Detection, Frame, decode, decode_l
 from ort_detops.photos.feeding import Feeder, feeds_of
 from ort_detops.photos.loading import Photo, PhotoError, view_photo
 from ort_detops.photos.pasting import without_pasting
+from ort_detops.providers import Provider, ProviderOptions
 from ort_detops.recipe import Recipe, RecipeError, stored_version
 from ort_detops.running import RunError, open_model, run_by_name
 from ort_detops.session import Device, Model
@@ -34,6 +35,7 @@ class _Fed(NamedTuple):
 class Detector:
     """An exported model, ready for photos. Threads may share one.
 
+    `device`, `threads` and `provider_options` are as for `open_session`.
     `recipe` takes the place of the one stored in the model, whose description of the outputs it keeps unless
     it has its own. A call is three stages, which can be used apart: `feeder`, `session` and `decode`.
     """
@@ -45,7 +47,9 @@ class Detector:
         device: Device = "cpu",
         threads: int | None = None,
         recipe: Recipe | None = None,
+        provider_options: ProviderOptions | None = None,
     ) -> None:
+        device = Provider.of(device, provider_options)
         self._open_whole = partial(open_model, model, device, threads)
         metadata = self.session.get_modelmeta().custom_metadata_map
         self.recipe = _in_place_of_stored(recipe, metadata) if recipe else Recipe.load(metadata) or Recipe()

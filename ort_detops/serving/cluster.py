@@ -20,6 +20,7 @@ from ort_detops.errors import DetopsError
 from ort_detops.files import scratch_folder
 from ort_detops.photos import Detector
 from ort_detops.photos.jobs import Job, Outcome, Task, save_picture
+from ort_detops.providers import Provider
 from ort_detops.session import Device
 from ort_detops.stopping import handlers_restored
 
@@ -65,7 +66,7 @@ def _start(ray: Any, job: Job, blocks: Sequence[Sequence[Task]], workers: Worker
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = context.print_on_execution_start = False
     context.execution_options.preserve_order = True
-    on_gpu, resources = workers.device == "cuda", ray.cluster_resources()
+    on_gpu, resources = Provider.of(workers.device).uses_cuda, ray.cluster_resources()
     room = int(resources.get("GPU", 0) if on_gpu else resources.get("CPU", 0) // workers.threads)
     if not room and not may_grow:
         raise DetopsError(f"Ray has no room for a worker with {workers.threads} threads on {workers.device}")

@@ -3,6 +3,7 @@
 import numpy as np
 import onnx
 
+from ort_detops.dimensions import name_dimensions
 from ort_detops.domain import DOMAIN
 from ort_detops.graph import Graph, Value
 from ort_detops.outputs import ClassScores, Masks, Outputs, Rows, describe_graph, geometry_of
@@ -44,6 +45,7 @@ def with_preprocessing(model: onnx.ModelProto, *, decode: bool = False) -> onnx.
         described = _move_to_photo(g, described, prepared.frame, pixels)
     g.body.sort()
     served = g.model()
+    name_dimensions(served)
     # Without a description in the recipe, `run` infers one, and takes the boxes to be in the photo's pixels.
     if recipe.outputs is not None:
         recipe.model_copy(update={"outputs": described}).store(served)

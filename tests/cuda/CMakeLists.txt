@@ -19,7 +19,3 @@ target_compile_options(detops_cuda PRIVATE -Wno-unknown-pragmas -Wno-subobject-l
 
 add_executable(cuda_mistakes emulation/mistakes.cpp)
 target_link_libraries(cuda_mistakes PRIVATE cuda_emulation)
-
-# Needs the headers of ONNX Runtime 1.24 or later.
-add_library(cuda_provider SHARED EXCLUDE_FROM_ALL provider.cpp)
-target_link_libraries(cuda_provider PRIVATE cuda_emulation onnxruntime_headers)

@@ -17,6 +17,8 @@ from support.drawing import f32
 from support.sessions import feeds_for, run
 
 TARGETS = {"roi_align": 2, "multiclass_nms": 5}  # Times torchvision's speed.
+# With more, torchvision's batched NMS is a loop in Python, which is too easy to beat.
+MOST_CANDIDATES = 25_000
 rng = np.random.default_rng(0)
 
 
@@ -65,7 +67,12 @@ def workloads(shrink):
         ("roi_align", "100 boxes, 14x14", pooling(100, 14)),
         ("roi_pool", "1,000 boxes, 7x7", pooling(1000, 7)),
         ("multiclass_nms", "8,400 boxes, 80 classes", crowded(8400 // shrink, 30) | greedy),
-        ("multiclass_nms", "34,000 boxes, 80 classes", crowded(34000 // shrink, 400) | greedy),
+        ("multiclass_nms", "24,000 boxes, 80 classes", crowded(24000 // shrink, 250) | greedy),
+        (
+            "multiclass_nms",
+            "34,000 boxes, where torchvision loops over classes",
+            crowded(34000 // shrink, 400) | greedy,
+        ),
         ("non_max_suppression", "8,400 boxes, 80 classes", crowded(8400 // shrink, 30) | standard),
         ("nms", "10,000 boxes", {"boxes": scattered(10000 // shrink, 8, 200, 640), "iou_threshold": 0.5}),
         (
@@ -194,6 +201,8 @@ def main():
             if not does_the_same_work(ours, result[1]):
                 raise SystemExit(f"{name}: {peer} gives another result")
             ratio, target = result[0] / seconds, TARGETS.get(name) if measure is torchvision else None
+            if name == "multiclass_nms" and (arguments["scores"] > 0.01).sum() > MOST_CANDIDATES:
+                target = None
             verdict = f"; target {target}x {'met' if ratio >= target else 'missed'}" if target else ""
             cells.append(f"{result[0] * 1e3:.3f} ({ratio:.1f}x{verdict})")
         print("| " + " | ".join(cells) + " |", flush=True)

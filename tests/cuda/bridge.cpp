@@ -6,7 +6,7 @@
 #include "cuda/execute.h"
 #include "ort/custom_op.h"
 
-// Mirrored by `Controls` in controls.py.
+// Mirrored by `Controls` in tests/support/bridge.py.
 struct BridgeControls {
   int32_t captures;  // Set to run each op as a CUDA graph.
   int32_t repeats;   // Set to run each op this many more times, and to get the time that one took.
@@ -113,7 +113,8 @@ double SecondsEach(cudaStream_t stream, int repeats, const std::function<void()>
 
 class Bridge : public Kernel {
  public:
-  explicit Bridge(bool (*reads_on_host)(size_t)) : reads_on_host_(reads_on_host) {
+  Bridge(bool (*reads_on_host)(size_t), bool has_constant_weight)
+      : reads_on_host_(reads_on_host), scratch_(std::make_unique<PlainAllocator>(), has_constant_weight) {
     cuda::Check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking));
   }
   ~Bridge() override { cudaStreamDestroy(stream_); }
@@ -142,13 +143,14 @@ class Bridge : public Kernel {
 
   bool (*reads_on_host_)(size_t);
   cudaStream_t stream_ = nullptr;
-  mutable cuda::ScratchPool scratch_{std::make_unique<PlainAllocator>()};
+  mutable cuda::ScratchPool scratch_;
 };
 
 template <class Op>
 class BridgeFor final : public Bridge {
  public:
-  explicit BridgeFor(const AttrSource& source) : Bridge(cuda::ReadsOnHost<Op>), attrs_(source) {}
+  explicit BridgeFor(const AttrSource& source)
+      : Bridge(cuda::ReadsOnHost<Op>, HasConstantWeights(Op::Spec(), source)), attrs_(source) {}
   static std::unique_ptr<Kernel> Create(const AttrSource& source) {
     return std::make_unique<BridgeFor>(source);
   }

@@ -7,9 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from ort_detops import get_library_path, open_session
+from ort_detops import Graph, get_library_path, open_session, ops
+from support.agreement import assert_agree
 from support.cases import OPS_ON_CUDA, case, cases
-from support.sessions import feeds_for, model_of, open_test_session
+from support.definitions import define
+from support.drawing import Draw
+from support.sessions import feeds_for, model_of, open_test_session, run
 
 BUILT = Path(get_library_path()).parent
 SIZED_BY_DATA = ("nms", "non_max_suppression", "proposals", "mine_hard_examples")
@@ -65,3 +68,32 @@ def test_scratch_is_shared_by_threads_that_come_and_go_and_ends_with_the_session
     assert len(held) == 1 and held != {0}
     del session
     assert allocations.value == before
+
+
+def waits_and_launches(session, feeds):
+    before = [counter(f"emulated_{name}").value for name in ("waits", "launches")]
+    session.run(None, feeds)
+    return counter("emulated_waits").value - before[0] - 1, counter("emulated_launches").value - before[1]
+
+
+@pytest.mark.parametrize("name", ["box_clip", "multi_level_roi_align", "psroi_pool", "roi_align", "roi_pool"])
+@pytest.mark.parametrize("images", [1, 3])
+def test_trusted_counts_cost_no_wait(name, images):
+    arguments = next(each for _, each in cases(name, 17, seeds=20, images=images) if "counts" in each)
+    session = open_test_session(model_of(name, arguments | {"trust_counts": True}))
+    assert waits_and_launches(session, feeds_for(name, arguments)) == (0, 1 if images == 1 else 2)
+    assert_agree(name, run(name, **arguments, trust_counts=True), define(name, **arguments))
+
+
+def test_deformable_conv_rearranges_a_constant_weight_once_and_shares_out_its_taps():
+    d, g = Draw("kept", 0), Graph()
+    feeds, weight = {"x": d.normal(1, 4, 9, 9), "offset": d.normal(1, 18, 7, 7)}, d.normal(8, 4, 3, 3)
+    g.output(
+        "out", ops.deformable_conv(g, *(g.input(key, x.dtype, x.shape) for key, x in feeds.items()), weight)
+    )
+    session = open_test_session(g.model())
+    assert [waits_and_launches(session, feeds) for _ in range(3)] == [(1, 3), (0, 2), (0, 2)]
+    blocks = counter("emulated_blocks").value
+    (got,) = session.run(None, feeds)
+    assert counter("emulated_blocks").value - blocks == 9 + 2
+    assert_agree("deformable_conv", {"out": got}, define("deformable_conv", **feeds, weight=weight))

@@ -150,6 +150,21 @@ def test_boxes_at_the_limits_of_shared_memory(bins, sampling_ratio, box):
     )
 
 
+def test_more_levels_than_one_launch_carries():
+    d = Draw("levels", 40)
+    check(
+        "multi_level_roi_align",
+        maps=[d.normal(1, 3, 6, 7) for _ in range(11)],
+        boxes=f32([[0, 0, 2**level, 2**level] for level in range(11)]),
+        spatial_scales=[4.0 / 2**level for level in range(11)],
+        min_level=0,
+        refer_level=0,
+        refer_scale=0.75,
+        pooled_height=2,
+        pooled_width=2,
+    )
+
+
 def test_more_filters_and_classes_than_a_tile_has():
     d = Draw("tiles", 0)
     offset, weight = d.normal(2, 18, 5, 7), d.normal(2 * 131, 18, 3, 3, scale=0.08)
@@ -173,3 +188,15 @@ def test_more_priors_than_one_launch_carries():
         densities=[13],
         fixed_ratios=[1.0],
     )
+
+
+@pytest.mark.parametrize(
+    "name", ["box_clip", "collect_fpn_proposals", "distribute_fpn_proposals", "multiclass_nms", "roi_align"]
+)
+def test_wrong_counts_that_are_trusted_stay_in_bounds(name):
+    for _, drawn in cases(name, 17, seeds=6, images=2):
+        arguments = convert_tensors(name, drawn, "i", np.int64) | {"trust_counts": True}
+        session, feeds = open_test_session(model_of(name, arguments)), feeds_for(name, arguments)
+        for value in (-7, 0, 16, 2**63 - 1):
+            spoilt = {key: np.full_like(x, value) for key, x in feeds.items() if key.startswith("counts")}
+            assert len(session.run(None, feeds | spoilt)) == len(session.get_outputs())

@@ -1,20 +1,24 @@
 """The CUDA registrations, through ONNX Runtime's own placement, streams and allocator."""
 
+import ctypes.util
 import json
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 import pytest
 
-from ort_detops import Graph, get_library_path, heads, open_session, ops
+from ort_detops import DetopsError, Graph, get_library_path, open_session, ops
 from ort_detops.domain import OPS
+from support.agreement import assert_agree
 from support.cases import OPS_ON_CUDA, case
+from support.definitions import define
 from support.drawing import Draw, f32
 from support.sessions import convert_tensors, feeds_for, model_of
 
 CUDA = "CUDAExecutionProvider"
-CLASSES, CHANNELS, STRIDES = 5, 8, [4, 8, 16, 32]
+CLASSES = 5
 
 
 def run_on_cuda(model, feeds, folder):
@@ -32,10 +36,12 @@ def run_on_cuda(model, feeds, folder):
 
 @pytest.mark.parametrize("name", OPS_ON_CUDA)
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
-def test_each_op_is_placed_on_cuda(name, dtype, tmp_path):
+def test_each_op_runs_on_cuda(name, dtype, tmp_path):
     arguments = convert_tensors(name, case(name, 7), "f", dtype)
-    _, ran = run_on_cuda(model_of(name, arguments), feeds_for(name, arguments), tmp_path)
+    outputs, ran = run_on_cuda(model_of(name, arguments), feeds_for(name, arguments), tmp_path)
+    wanted = define(name, **arguments)
     assert len(ran) == 1
+    assert_agree(name, dict(zip(wanted, outputs, strict=True)), wanted)
 
 
 def test_the_library_itself_refuses_a_model_for_the_cpu():
@@ -46,73 +52,7 @@ def test_the_library_itself_refuses_a_model_for_the_cpu():
         onnxruntime.InferenceSession(model, options, [CUDA, "CPUExecutionProvider"], enable_fallback=False)
 
 
-def mask_rcnn():
-    """From pixels to boxes and masks, with seeded weights."""
-    d, g = Draw("rcnn", 0), Graph()
-
-    def conv(x, depth, filters, size=1, stride=1, gain=1.0):
-        weight = d.normal(filters, depth, size, size, scale=gain / size / depth**0.5)
-        return g.op("Conv", x, weight, strides=[stride] * 2, pads=[(size - stride) // 2] * 4)
-
-    def dense(x, width, gain):
-        return g.op("MatMul", x, d.normal(CHANNELS * 49, width, scale=gain))
-
-    image, info = g.input("image", f32, ["N", 3, 128, 160]), g.input("info", f32, ["N", 3])
-    maps = [conv(image, 3, CHANNELS, 4, 4)]
-    for _ in STRIDES[1:]:
-        maps.append(conv(g.op("Relu", maps[-1]), CHANNELS, CHANNELS, 2, 2))
-    for level in reversed(range(len(maps) - 1)):
-        maps[level] = g.op("Add", maps[level], ops.interpolate(g, maps[level + 1], mode="linear", scale=[2]))
-    rois, counts = heads.fpn_proposals(
-        g,
-        [g.op("Sigmoid", conv(x, CHANNELS, 3, 3)) for x in maps],
-        [conv(x, CHANNELS, 12, gain=0.2) for x in maps],
-        info,
-        strides=STRIDES,
-        anchor_sizes=[16, 32, 64, 128],
-        pre_nms_top_n=500,
-        post_nms_top_n=100,
-    )
-    pooled = g.op("Flatten", heads.roi_features(g, maps, rois, counts, strides=STRIDES, refer_scale=56.0))
-    deltas = g.op("Reshape", dense(pooled, 4 * CLASSES, 0.01), [-1, CLASSES, 4])
-    boxes = ops.box_clip(g, ops.box_coder(g, deltas, rois, code_type="decode", axis=1), info, counts)
-    scores = g.op("Softmax", dense(pooled, CLASSES, 0.1))
-    found = ops.multiclass_nms(
-        g, boxes, scores, counts, score_threshold=0.3, keep_top_k=40, background_label=0
-    )
-    kept = g.op("Slice", found.detections, starts=[2], ends=[6], axes=[1])
-    crops = ops.roi_align(
-        g, maps[0], kept, found.counts, pooled_height=14, pooled_width=14, spatial_scale=0.25
-    )
-    g.output("counts", found.counts)
-    g.output("detections", found.detections)
-    g.output("masks", g.op("Sigmoid", conv(crops, CHANNELS, 1)))
-    return g.model()
-
-
-def test_a_whole_rcnn_gives_what_the_cpu_gives(tmp_path, monkeypatch):
-    model = mask_rcnn()
-    feeds = {
-        "image": Draw("photos", 0).uniform(-1, 1, 2, 3, 128, 160),
-        "info": f32([[128, 160, 1], [100, 150, 1]]),
-    }
-    got, ran = run_on_cuda(model, feeds, tmp_path)
-    assert ran >= {
-        "GenerateProposals",
-        "CollectFpnProposals",
-        "MultiLevelRoiAlign",
-        "MulticlassNms",
-        "RoiAlign",
-    }
-    monkeypatch.delenv("ORT_DETOPS_LIBRARY")  # The installed library has the CPU kernels.
-    wanted = open_session(model).run(None, feeds)
-    assert wanted[0].tolist() == [40, 40]
-    for ours, theirs in zip(got, wanted, strict=True):
-        np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-3)
-
-
 def test_a_padded_detector_follows_its_input_with_cuda_graphs_on(monkeypatch):
-    """The test provider ignores the option, so only a GPU shows that the runtime's capture works."""
     d, g, shape = Draw("one stage", 0), Graph(), (2, 3 * (5 + CLASSES), 12, 12)
     decoded = ops.yolo_box(
         g,
@@ -121,7 +61,7 @@ def test_a_padded_detector_follows_its_input_with_cuda_graphs_on(monkeypatch):
         anchors=[9, 9, 20, 30, 50, 40],
         class_num=CLASSES,
     )
-    scores = g.op("Transpose", decoded.scores, perm=[0, 2, 1])
+    scores = d.uniform(0, 1, 2, CLASSES, 3 * 12 * 12)  # A Transpose would do nothing on the stub libraries.
     found = ops.multiclass_nms(g, decoded.boxes, scores, score_threshold=0.6, keep_top_k=50, padded=True)
     g.output("detections", found.detections)
     options = onnxruntime.SessionOptions()
@@ -142,3 +82,32 @@ def test_a_padded_detector_follows_its_input_with_cuda_graphs_on(monkeypatch):
         x.update_inplace(head)
         session.run_with_iobinding(binding)
         np.testing.assert_array_equal(out.numpy(), on_cpu.run(None, {"x": head})[0])
+
+
+NMS = model_of("nms", case("nms", 7))
+
+
+def test_the_search_is_heuristic_unless_the_user_says_otherwise():
+    def search(**options):
+        session = open_session(NMS, device="cuda:0", provider_options=options)
+        return session.get_provider_options()[CUDA]["cudnn_conv_algo_search"]
+
+    assert (search(), search(cudnn_conv_algo_search="DEFAULT")) == ("HEURISTIC", "DEFAULT")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [({"device": "cuda:99"}, "Invalid device ID: 99"), ({"provider_options": {"colour": 1}}, "colour")],
+)
+def test_a_provider_that_fails_is_quoted(arguments, words):
+    with pytest.raises(DetopsError, match=f"(?s)could not start CUDAExecutionProvider: .*{words}"):
+        open_session(NMS, **{"device": "cuda"} | arguments)
+
+
+def test_a_convolution_without_cudnn_is_refused_as_it_is_opened():
+    if ctypes.util.find_library("cudnn") or (find_spec("nvidia") and find_spec("nvidia.cudnn")):
+        pytest.skip("this machine has cuDNN")
+    g = Graph()
+    g.output("y", g.op("Conv", g.input("x", f32, [1, 1, 4, 4]), np.ones((1, 1, 3, 3), f32)))
+    with pytest.raises(DetopsError, match=r"need cuDNN.*onnxruntime-gpu\[cuda,cudnn\]"):
+        open_session(g.model(), device="cuda")

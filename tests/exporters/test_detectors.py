@@ -7,6 +7,7 @@ import pytest
 
 from exporters.paddle_files import STORED, read_archive, runner, unpack_detector
 from exporters.references import seeded
+from ort_detops.dimensions import name_dimensions
 from ort_detops.verify import compare
 from ort_detops.verify.tables import COORDINATES, find_layout
 from ort_detops.verify.ties import tied_pairs
@@ -20,8 +21,10 @@ DETECTORS = sorted(
 @pytest.mark.parametrize("name", DETECTORS)
 def test_finds_what_paddle_finds(tmp_path, name):
     cases = unpack_detector(name, tmp_path)
-    run = runner(export_paddle(tmp_path))
+    model = export_paddle(tmp_path)
+    run = runner(model)
     assert cases
+    assert not name_dimensions(model), "TensorRT needs a name for each open size"
     for feeds, expected in cases.values():
         result = compare(list(run(feeds).values()), expected)
         assert result and result.tied == 0, str(result)

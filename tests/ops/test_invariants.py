@@ -73,6 +73,8 @@ def test_a_batch_equals_its_images_run_singly(name):
     for seed, arguments in cases(name, 40, seeds=3, images=3):
         if name == "collect_fpn_proposals":
             arguments["per_image"] = True
+        if arguments.get("padded_levels"):
+            continue  # Its counts don't say where an image's rows lie.
         if "batch_indices" in arguments:
             arguments["counts"] = np.bincount(arguments.pop("batch_indices"), minlength=3)
         results, boxes_before = [], 0

@@ -402,12 +402,16 @@ def distribute_fpn_proposals(d):
 @_draws
 def collect_fpn_proposals(d):
     counts = [d.counts(d.pick(d.size, d.size, d.size // 4, 0)) for _ in range(d.pick(1, 2, 5))]
+    per_image, padded = d.flip(), d.pick(False, False, True)
+    rows = [d.images * (level.max(initial=0) + d.pick(0, 3)) if padded else level.sum() for level in counts]
     return dict(
-        boxes=[d.boxes(level.sum()) for level in counts],
-        scores=[d.scores(level.sum())[:, None] for level in counts],
+        boxes=[d.boxes(count) for count in rows],
+        scores=[d.scores(count)[:, None] for count in rows],
         counts=counts,
         post_nms_top_n=_limit(d, 0, 100_000),
-        per_image=d.flip(),
+        per_image=per_image,
+        stable=per_image and d.flip(),
+        padded_levels=padded,
     )
 
 

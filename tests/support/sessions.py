@@ -11,10 +11,8 @@ from ort_detops.domain import DOMAIN, DOMAIN_VERSION, OPS
 
 OPS_BY_BUILDER = {op.builder_name: op for op in OPS.values()}
 
-# tools/check_gpu.py sets these, to run the same tests on the CUDA kernels.
+# tools/check_gpu.py sets this, to run the same tests on the CUDA provider.
 DEVICE = os.environ.get("ORT_DETOPS_TEST_DEVICE", "cpu")
-if plugin := os.environ.get("ORT_DETOPS_TEST_PROVIDER"):
-    onnxruntime.register_execution_provider_library("CUDAExecutionProvider", plugin)
 
 
 def open_test_session(model, threads=1):

@@ -43,7 +43,11 @@ def _stop_before_nms(g: Graph, described: Outputs | None) -> Outputs:
         raise UnsupportedError(f"{_NOT_CUT}: its output {lost[0]!r} is computed from the detections.")
     kind = DecayingNms if nms.op_type == "MatrixNms" else GreedyNms
     to_do = kind.model_validate(
-        {key: _as_written(value) for key, value in settings(nms).items() if key != "padded"}
+        {
+            key: _as_written(value)
+            for key, value in settings(nms).items()
+            if key not in ("padded", "trust_counts")
+        }
     )
     _set_outputs(g, {BOXES: boxes, SCORES: scores})
     return rows.model_copy(update={"name": BOXES, "columns": rows.coordinates}), ClassScores(

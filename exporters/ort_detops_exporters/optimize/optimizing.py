@@ -13,6 +13,7 @@ from ort_detops.errors import DetopsError
 from ort_detops.files import replacing
 from ort_detops.graph import Graph
 from ort_detops.outputs import Outputs, describe_graph
+from ort_detops.providers import Provider
 from ort_detops.recipe import Recipe
 from ort_detops.running import RunError
 from ort_detops.session import Device
@@ -78,9 +79,9 @@ def optimize_onnx(
     nothing.
     """
     source, destination, goal = Path(source), Path(destination), find_target(target)
-    if target == "cpu" and device != "cpu":
+    if target == "cpu" and Provider.of(device).uses_cuda:
         raise DetopsError(
-            f"The target 'cpu' makes a model that runs only on the CPU, so the device can't be {device!r}."
+            f"The target 'cpu' makes a model that runs only on the CPU, so the device can't be '{device}'."
         )
     model, data_files = onnx_files.load(source)
     written = {path.resolve() for path in (destination, data_file(destination))}

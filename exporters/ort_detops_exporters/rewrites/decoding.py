@@ -38,8 +38,12 @@ def decode_nms(g: Draft, node: ir.Node) -> list[Value] | None:
         raise CannotReplace("something else reads all the decoded boxes")
     if scale is not None and not settings(node)["normalized"]:
         raise CannotReplace("overlaps are measured in whole pixels of the stretched boxes")
-    rows, indices, counts = ops.decode_nms(g, scores=scores, **decoding, **settings(node))
-    return [rows if scale is None else _stretched(g, rows, indices, scale, scores), indices, counts]
+    attributes = settings(node)
+    del attributes["trust_counts"]  # This form has none.
+    rows, indices, counts = ops.decode_nms(g, scores=scores, **decoding, **attributes)
+    if scale is not None:
+        rows = _stretched(g, rows, indices, scale, scores, attributes["keep_top_k"] * attributes["padded"])
+    return [rows, indices, counts]
 
 
 def _before_stretching(boxes: Value) -> tuple[Value, Value | None]:
@@ -60,12 +64,15 @@ def _is_xyxy(scale: Value) -> bool:
     return width(table) == 4 and (x1, y1) == (x2, y2)
 
 
-def _stretched(g: Draft, rows: Value, indices: Value, scale: Value, scores: Value) -> Value:
-    """Multiply each row's box by its image's scale."""
+def _stretched(g: Draft, rows: Value, indices: Value, scale: Value, scores: Value, padded_to: int) -> Value:
+    """Multiply each row's box by its image's scale. `padded_to` is an image's rows, or 0 if they vary."""
     # [N or 1, 6]: ones for the label and the score, and then the scale.
     factors = g.op("Pad", g.reshape(scale, [-1, 4]), [0, 2, 0, 0], 1.0)
     if scale.shape is not None and scale.shape[0] == 1:
         return g.op("Mul", rows, factors)
+    if padded_to:  # A size from the host would need a copy, which a CUDA graph can't have.
+        by_image = g.op("Mul", g.reshape(rows, [-1, padded_to, 6]), g.unsqueeze(factors, 1))
+        return g.reshape(by_image, [-1, 6])
     for_each_image = g.expand(factors, g.vector(g.shape(scores, 0, 1), 6))
     boxes_per_image = g.size(scores, 2)
     images = g.op("Div", g.cast(indices, np.int64), boxes_per_image)  # [rows, 1]

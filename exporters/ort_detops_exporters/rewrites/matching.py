@@ -39,6 +39,25 @@ def settings(node: ir.Node) -> dict[str, Any]:
     return {attr.name: bool(value) if attr.kind is bool else value for attr, value in found}
 
 
+def inputs_by_name(node: ir.Node) -> dict[str, Any]:
+    """The inputs of an `ai.detops` node, as its builder takes them."""
+    declared = OPS[node.op_type]
+    single = [spec.name for spec in declared.inputs if not spec.is_list]
+    lists = [spec.name for spec in declared.inputs if spec.is_list]
+    inputs: dict[str, Any] = {name: optional(node, index) for index, name in enumerate(single)}
+    rest = list(node.inputs[len(single) :])  # The lists come last, and are equally long.
+    for index, name in enumerate(lists):
+        inputs[name] = rest[index * len(rest) // len(lists) : (index + 1) * len(rest) // len(lists)]
+    return inputs
+
+
+def flattened(results: Any) -> list[Any]:
+    """A builder's results, in the order of the node's outputs."""
+    if not isinstance(results, tuple | list):
+        return [results]
+    return [item for result in results for item in flattened(result)]
+
+
 def rank(value: Value) -> int | None:
     """The number of axes, or None if the model doesn't say."""
     return None if value.shape is None else len(value.shape)

@@ -8,7 +8,7 @@ from ort_detops.graph import Graph, Value
 
 from ..errors import UnsupportedError
 from .draft import Draft
-from .matching import attribute, kind, optional, origin, settings
+from .matching import attribute, inputs_by_name, kind, origin, settings
 from .rule import CannotReplace, apply, rule
 
 _PADDABLE = {f"ai.detops.{name}" for name, op in OPS.items() if any(a.name == "padded" for a in op.attrs)}
@@ -51,9 +51,8 @@ def _padded(g: Draft, node: ir.Node) -> list[Value]:
         raise CannotReplace(
             f"the rows of its {node.op_type} are processed further, and padding would be taken for boxes"
         )
-    op = OPS[node.op_type]
-    inputs = {spec.name: optional(node, index) for index, spec in enumerate(op.node_inputs)}
-    return list(getattr(ops, op.builder_name)(g, **inputs, **settings(node) | {"padded": True}))
+    build = getattr(ops, OPS[node.op_type].builder_name)
+    return list(build(g, **inputs_by_name(node), **settings(node) | {"padded": True}))
 
 
 def _is_only_returned(value: Value) -> bool:

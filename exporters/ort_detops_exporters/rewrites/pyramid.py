@@ -27,6 +27,7 @@ def distributed_roi_align(g: Draft, node: ir.Node) -> list[Value] | None:
     if not all(_has_counts_of_level(pool, distribute, level) for level, pool in enumerate(pools)):
         raise CannotReplace("a level's boxes are given to other images")
     routing = settings(distribute)
+    del routing["trust_counts"]  # The pooling has its own.
     del routing["max_level"]
     return [fused_pools(g, pools, operand(distribute, 0), counts=optional(distribute, 1), **routing)]
 

@@ -60,6 +60,7 @@ struct cudaLaunchConfig_t {
 
 const char* cudaGetErrorString(cudaError_t error);
 cudaError_t cudaGetDevice(int* device);
+cudaError_t cudaDeviceSynchronize();
 cudaError_t cudaMalloc(void** data, size_t bytes);
 cudaError_t cudaFree(void* data);
 cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t stream);
@@ -83,8 +84,8 @@ cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable);
 
 namespace emulation {
 
-// How often the host has waited for a stream, and how many allocations are live.
-extern "C" int64_t emulated_waits, emulated_allocations;
+// Totals so far, and how many allocations are live.
+extern "C" int64_t emulated_waits, emulated_launches, emulated_blocks, emulated_allocations;
 
 cudaError_t Queue(const cudaLaunchConfig_t& config, std::function<void()> thread);
 
@@ -146,6 +147,11 @@ inline int atomicAdd(int* place, int value) { return Exchange(place, *place + va
 inline int atomicMin(int* place, int value) { return Exchange(place, value < *place ? value : *place); }
 inline int atomicMax(int* place, int value) { return Exchange(place, value > *place ? value : *place); }
 inline unsigned atomicAnd(unsigned* place, unsigned value) { return Exchange(place, *place & value); }
+
+template <class T>
+T __ldg(const T* place) {
+  return *place;
+}
 
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline int __ffs(unsigned bits) { return __builtin_ffs(static_cast<int>(bits)); }

@@ -31,7 +31,7 @@ struct EmulatedStream {
 
 namespace emulation {
 
-int64_t emulated_waits = 0, emulated_allocations = 0;
+int64_t emulated_waits = 0, emulated_launches = 0, emulated_blocks = 0, emulated_allocations = 0;
 
 namespace {
 
@@ -89,6 +89,8 @@ cudaError_t Queue(const cudaLaunchConfig_t& config, std::function<void()> thread
     return cudaErrorInvalidConfiguration;
   }
   const std::lock_guard lock(mutex);
+  ++emulated_launches;
+  emulated_blocks += grid.x;
   return Append(config.stream, [config, thread = std::move(thread)] { RunGrid(config, thread); });
 }
 
@@ -104,6 +106,12 @@ const char* cudaGetErrorString(cudaError_t error) {
 
 cudaError_t cudaGetDevice(int* device) {
   *device = 0;
+  return cudaSuccess;
+}
+
+cudaError_t cudaDeviceSynchronize() {
+  const std::lock_guard lock(mutex);
+  for (const cudaStream_t stream : streams) Drain(stream);
   return cudaSuccess;
 }
 

@@ -22,6 +22,7 @@ def define(name, **arguments):
     for attr in op.attrs:
         value = arguments.get(attr.name, attr.default)
         given[attr.name] = np.float32(value) if attr.kind is float else value
+    given.pop("trust_counts", None)  # It changes no result.
     first = arguments[op.inputs[0].name]
     same = (first[0] if isinstance(first, list) else first).dtype
     dtypes = {spec.name: (*spec.types.value, same)[0] for spec in op.outputs}

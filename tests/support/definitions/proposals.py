@@ -57,9 +57,19 @@ def distribute_fpn_proposals(boxes, counts, min_level, max_level, **routing):
     )
 
 
-def collect_fpn_proposals(boxes, scores, counts, post_nms_top_n, per_image):
-    images = np.concatenate([image_of_rows(level, None) for level in counts])[::-1]
-    order = by_score(np.concatenate(scores)[::-1, 0])
+def collect_fpn_proposals(boxes, scores, counts, post_nms_top_n, per_image, stable, padded_levels):
+    images = np.concatenate([image_of_rows(level, None) for level in counts])
+    real = [
+        (np.arange(len(rows) // max(len(each), 1)) < each[:, None]).ravel() if padded_levels else slice(None)
+        for rows, each in zip(boxes, counts, strict=True)
+    ]
+    boxes, scores = (
+        np.concatenate([x[rows] for x, rows in zip(levels, real, strict=True)]) for levels in (boxes, scores)
+    )
+    order = by_score(scores[:, 0]) if stable else len(scores) - 1 - by_score(scores[::-1, 0])
     order = order if per_image else order[:post_nms_top_n]
-    kept = [order[images[order] == n][:post_nms_top_n] for n in range(len(counts[0]))]
-    return np.concatenate(boxes)[::-1][join(kept).astype(int)], [len(rows) for rows in kept]
+    kept = [order[images[order] == n] for n in range(len(counts[0]))]
+    kept = [
+        np.sort(rows) if stable and len(rows) <= post_nms_top_n else rows[:post_nms_top_n] for rows in kept
+    ]
+    return boxes[join(kept).astype(int)], [len(rows) for rows in kept]

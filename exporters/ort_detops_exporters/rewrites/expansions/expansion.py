@@ -8,12 +8,12 @@ import onnx_ir as ir
 
 from ort_detops import ops
 from ort_detops.domain import DOMAIN, OPS
-from ort_detops.domain.declaration import FLOAT, FLOAT64, UINT8, Input, OpDeclaration
+from ort_detops.domain.declaration import FLOAT, FLOAT64, UINT8, Input
 from ort_detops.graph import Value
 
 from ...builder import dtype, with_dims
 from ..draft import Draft
-from ..matching import optional, settings
+from ..matching import flattened, inputs_by_name, settings
 from ..rule import CannotReplace, Rule
 from .tensor import Tensor
 
@@ -29,11 +29,12 @@ def expands(op_type: str) -> Callable[[_Formula], Rule]:
 
     def make_rule(formula: _Formula) -> Rule:
         def build(g: Draft, node: ir.Node) -> list[Value]:
-            inputs, attributes = _inputs(declared, node), settings(node)
+            inputs, attributes = inputs_by_name(node), settings(node)
             # The op's builder checks the node, which may come from any file, and tells its outputs' types.
-            foretold = _flattened(getattr(ops, declared.builder_name)(g, **inputs, **attributes))
+            foretold = flattened(getattr(ops, declared.builder_name)(g, **inputs, **attributes))
             tensors = {spec.name: _as_tensors(g, spec, inputs[spec.name]) for spec in declared.inputs}
-            results = _flattened(formula(**tensors, **attributes))
+            attributes.pop("trust_counts", None)  # It speaks to CUDA alone.
+            results = flattened(formula(**tensors, **attributes))
             return [result.cast(dtype(like)).value for result, like in zip(results, foretold, strict=True)]
 
         return _rule(op_type, build)
@@ -55,17 +56,6 @@ def _rule(op_type: str, build: Callable[[Draft, ir.Node], list[Value]]) -> Rule:
     return Rule((kind,), f"{kind} -> standard ops", build)
 
 
-def _inputs(declared: OpDeclaration, node: ir.Node) -> dict[str, Any]:
-    """The node's inputs, as the op's builder takes them."""
-    single = [spec.name for spec in declared.inputs if not spec.is_list]
-    lists = [spec.name for spec in declared.inputs if spec.is_list]
-    inputs: dict[str, Any] = {name: optional(node, index) for index, name in enumerate(single)}
-    rest = list(node.inputs[len(single) :])  # The lists come last, and are equally long.
-    for index, name in enumerate(lists):
-        inputs[name] = rest[index * len(rest) // len(lists) : (index + 1) * len(rest) // len(lists)]
-    return inputs
-
-
 def _as_tensors(g: Draft, spec: Input, given: Value | list[Value] | None) -> Any:
     if not isinstance(given, Value):
         return given and [_as_tensors(g, spec, value) for value in given]
@@ -74,9 +64,3 @@ def _as_tensors(g: Draft, spec: Input, given: Value | list[Value] | None) -> Any
     if spec.shape_only or spec.types in (UINT8, FLOAT64):
         return Tensor(g, given)
     return Tensor(g, given).cast(np.float32 if spec.types is FLOAT else np.int64)
-
-
-def _flattened(results: Any) -> list[Any]:
-    if not isinstance(results, tuple | list):
-        return [results]
-    return [item for result in results for item in _flattened(result)]

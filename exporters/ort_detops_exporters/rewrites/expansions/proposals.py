@@ -145,11 +145,30 @@ def distribute_fpn_proposals(
 
 @expands("CollectFpnProposals")
 def collect_fpn_proposals(
-    boxes: list[Tensor], scores: list[Tensor], counts: list[Tensor], *, post_nms_top_n: int, per_image: bool
+    boxes: list[Tensor],
+    scores: list[Tensor],
+    counts: list[Tensor],
+    *,
+    post_nms_top_n: int,
+    per_image: bool,
+    stable: bool,
+    padded_levels: bool,
 ) -> tuple[Tensor, Tensor]:
+    images = counts[0].size()
+    if padded_levels:
+        real = [
+            (arange(rows.size() // images) < each[:, None]).flatten().nonzero()
+            for rows, each in zip(boxes, counts, strict=True)
+        ]
+        boxes, scores = (
+            [level.take(rows) for level, rows in zip(levels, real, strict=True)] for levels in (boxes, scores)
+        )
     image = concat([group_of_rows(*level) for level in zip(counts, boxes, strict=True)])  # [R]
-    score, images = concat(scores).flatten(), counts[0].size()
-    rows = score.size() - 1 - arange(score.size())  # Backwards, since the later row wins a tie.
+    score, rows = concat(scores).flatten(), arange(image.size())
+    if stable:  # Where an image keeps its order, all its rows tie.
+        score = where((count_groups(image, images) > post_nms_top_n).take(image), score, 0.0)
+    else:
+        rows = score.size() - 1 - rows  # Backwards, since the later row wins a tie.
     if per_image:
         rows = rows.take(by_group_and_score(image.take(rows), score.take(rows)))
         rows = rows.take(slots_of(count_groups(image, images), post_nms_top_n).flat())
