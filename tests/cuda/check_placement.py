@@ -15,9 +15,13 @@ from exporters.paddle_files import STORED, unpack_detector
 from ort_detops import get_library_path
 from ort_detops.domain import OPS
 from ort_detops_exporters import ExportControls, UnsupportedError, export_paddle
+from support.rewriting import kinds
 
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 MOST_COPIES_TO_HOST = 3
+# SOLOv2 sizes its steps by what passes a threshold, and Paddle 2.0's Mask R-CNN loops over the masks.
+MORE_COPIES = {"solov2-2.1": 4, "solov2-2.6": 4, "mask_rcnn_finding_nothing-2.0": 9}
+WITH_LOOPS = {"mask_rcnn_finding_nothing-2.0", "picodet_esnet-2.2"}
 HEAVY_OPS = {
     *OPS,
     "Conv",
@@ -37,12 +41,11 @@ MODELS = [
 ]
 
 
-@pytest.fixture(params=MODELS, ids=lambda path: path.name)
-def folder(request, tmp_path):
-    if request.param.is_dir():
-        return request.param
-    unpack_detector(request.param.name.removesuffix(".npz.xz"), tmp_path)
-    return tmp_path
+def folder_of(source, scratch):
+    if source.is_dir():
+        return source
+    unpack_detector(source.name.removesuffix(".npz.xz"), scratch)
+    return scratch
 
 
 def placed(model, capfd, **cuda_options):
@@ -57,6 +60,7 @@ def placed(model, capfd, **cuda_options):
     for line in re.findall(r"VerifyEachNodeIsAssignedToAnEp\] +(.*)", log):
         if heading := re.search(r"placed on \[(\w+)\]", line):
             provider = heading[1]
+            found[provider].update(kinds(model) if line.startswith("All nodes") else ())
         elif provider:
             found[provider][line.split()[0]] += 1
     assert provider
@@ -64,24 +68,23 @@ def placed(model, capfd, **cuda_options):
     return found, copies
 
 
-def test_heavy_ops_run_on_cuda_with_few_copies(folder, capfd):
+@pytest.mark.parametrize("source", MODELS, ids=lambda path: path.name)
+def test_placement_copies_and_capture(source, tmp_path, capfd):
+    name, folder = source.name.removesuffix(".npz.xz"), folder_of(source, tmp_path)
     model = export_paddle(folder)
     found, copies = placed(model, capfd)
-    with capfd.disabled():
-        print(folder.name[-12:], copies, dict(found[CPU]))
-
-
-def test_a_padded_detector_is_accepted_as_a_cuda_graph(folder, capfd):
-    for controls in (None, ExportControls(batch=1)):
-        try:
-            model = export_paddle(folder, padded=True, controls=controls)
-        except UnsupportedError:
-            return
-        found, copies = placed(model, capfd)
-        try:
-            placed(model, capfd, enable_cuda_graph="1")
-            ok = "ok"
-        except Exception as e:
-            ok = str(e)[-60:]
-        with capfd.disabled():
-            print(folder.name[-12:], bool(controls), ok, copies, dict(found[CPU]))
+    assert found[CUDA].keys() & HEAVY_OPS and not found[CPU].keys() & HEAVY_OPS
+    assert copies["MemcpyToHost"] <= MORE_COPIES.get(name, MOST_COPIES_TO_HOST)
+    nodes = kinds(model)
+    assert bool(nodes["Loop"]) == (name in WITH_LOOPS)
+    if nodes["ai.detops.GenerateProposals"]:
+        assert copies["MemcpyToHost"] > 0 or not name.endswith("1.8")  # So the log does tell of copies.
+        return
+    try:
+        padded = export_paddle(
+            folder, padded=True, controls=ExportControls(batch=1 if nodes["Loop"] else None)
+        )
+    except UnsupportedError as error:  # It has no NMS, or goes on after it.
+        assert "cannot be padded" in str(error)
+        return
+    assert not any(placed(padded, capfd, enable_cuda_graph="1")[1].values())

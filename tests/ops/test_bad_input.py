@@ -63,6 +63,8 @@ class OpUnderTest:
 def case_with(name, key):
     """Two images and int64 indices, with something in this input."""
     for _, arguments in cases(name, 7, seeds=200, images=2):
+        if arguments.get("padded_levels"):  # Its counts need not add up.
+            continue
         if key in arguments and all(x.size for x in feeds_for(name, arguments).values()):
             return convert_tensors(name, arguments, "i", np.int64)
     raise AssertionError(f"no case of {name} has {key}")
@@ -92,6 +94,13 @@ def test_wrong_counts(name, key):
         ([2**63 - 1, 2**63 - 1], 2**63 - 1),
     ]:
         trial.refuses({feed: np.int64(counts)}, key, shown)
+
+
+@pytest.mark.parametrize(("rows", "counts", "shown"), [(6, [1, 4], 4), (6, [-1, 0], -1), (7, [1, 1], 7)])
+def test_wrong_counts_of_padded_levels(rows, counts, shown):
+    name, levels = "collect_fpn_proposals", {"boxes": [zeros(rows, 4)], "scores": [zeros(rows, 1)]}
+    arguments = {**levels, "counts": [np.int32(counts)], "post_nms_top_n": 3, "padded_levels": True}
+    assert_names(refusal(name, arguments), name, "counts", shown)
 
 
 ONLY_COUNTS_GIVE_THE_BATCH = (

@@ -87,6 +87,8 @@ namespace emulation {
 // Totals so far, and how many allocations are live.
 extern "C" int64_t emulated_waits, emulated_launches, emulated_blocks, emulated_allocations;
 
+bool IsOnDevice(const void* data);
+
 cudaError_t Queue(const cudaLaunchConfig_t& config, std::function<void()> thread);
 
 // All threads of a block, or of a warp, must meet at the same line.

@@ -48,11 +48,14 @@ std::mutex mutex;
 auto& allocations = *new std::map<const char*, Pages, std::greater<>>;
 auto& streams = *new std::set<cudaStream_t>;
 
-void RequireSide(bool on_device, const void* data, size_t bytes) {
+bool IsAllocated(const void* data, size_t bytes) {
   const char* first = static_cast<const char*>(data);
   const auto found = allocations.lower_bound(first);
-  const bool inside = found != allocations.end() && first + bytes <= found->first + found->second.used;
-  if (inside != on_device) {
+  return found != allocations.end() && first + bytes <= found->first + found->second.used;
+}
+
+void RequireSide(bool on_device, const void* data, size_t bytes) {
+  if (IsAllocated(data, bytes) != on_device) {
     Fail(on_device ? "a copy goes outside device memory" : "device memory is used as the host's");
   }
 }
@@ -80,6 +83,11 @@ cudaError_t Append(cudaStream_t stream, std::function<void()> step) {
 }
 
 }  // namespace
+
+bool IsOnDevice(const void* data) {
+  const std::lock_guard lock(mutex);
+  return IsAllocated(data, 1);
+}
 
 cudaError_t Queue(const cudaLaunchConfig_t& config, std::function<void()> thread) {
   const dim3 grid = config.gridDim, block = config.blockDim;

@@ -25,7 +25,7 @@ struct Properties {
 
 namespace {
 
-constexpr int kInvalidDevice = 101, kHostToHost = 0, kVersion = 13000;
+constexpr int kInvalidDevice = 101, kVersion = 13000;
 constexpr size_t kDeviceBytes = size_t{16} << 30;
 
 // The emulation has no default stream, since our kernels must not use it.
@@ -39,12 +39,16 @@ cudaStream_t OrDefault(cudaStream_t stream) {
                                                                                                 : fallback;
 }
 
-cudaError_t Copy(void* to, const void* from, size_t bytes, int kind, cudaStream_t stream) {
-  if (kind == kHostToHost) {
-    memcpy(to, from, bytes);
+// The addresses tell the direction.
+cudaError_t Copy(void* to, const void* from, size_t bytes, cudaStream_t stream) {
+  const bool to_device = emulation::IsOnDevice(to), from_device = emulation::IsOnDevice(from);
+  if (!to_device && !from_device) {
+    memmove(to, from, bytes);
     return cudaSuccess;
   }
-  const cudaMemcpyKind direction = static_cast<cudaMemcpyKind>(kind - 1);
+  const cudaMemcpyKind direction = !to_device    ? cudaMemcpyDeviceToHost
+                                   : from_device ? cudaMemcpyDeviceToDevice
+                                                 : cudaMemcpyHostToDevice;
   const cudaError_t error = cudaMemcpyAsync(to, from, bytes, direction, OrDefault(stream));
   // A copy into memory that isn't pinned is done on return.
   return error || direction != cudaMemcpyDeviceToHost ? error : cudaStreamSynchronize(OrDefault(stream));
@@ -95,12 +99,12 @@ STUB(cudaFreeHost, void* data) {
   free(data);
   return 0;
 }
-STUB(cudaMemcpyAsync, void* to, const void* from, size_t bytes, int kind, cudaStream_t stream) {
-  return Copy(to, from, bytes, kind, stream);
+STUB(cudaMemcpyAsync, void* to, const void* from, size_t bytes, int, cudaStream_t stream) {
+  return Copy(to, from, bytes, stream);
 }
-STUB(cudaMemcpy, void* to, const void* from, size_t bytes, int kind) {
+STUB(cudaMemcpy, void* to, const void* from, size_t bytes, int) {
   cudaDeviceSynchronize();
-  const cudaError_t error = Copy(to, from, bytes, kind, nullptr);
+  const cudaError_t error = Copy(to, from, bytes, nullptr);
   return error ? error : cudaDeviceSynchronize();
 }
 STUB(cudaMemsetAsync, void* to, int value, size_t bytes, cudaStream_t stream) {
