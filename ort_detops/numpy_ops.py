@@ -1268,6 +1268,154 @@ def non_max_suppression(
     return out
 
 
+class SoftNmsArrays(NamedTuple):
+    selected_indices: NDArray[Any]
+    selected_scores: NDArray[Any]
+
+
+def soft_nms(
+    boxes: ArrayLike,
+    scores: ArrayLike,
+    *,
+    method: Literal["linear", "gaussian", "hard"] = "linear",
+    iou_threshold: float = 0.3,
+    sigma: float = 0.5,
+    pixel_offset: bool = False,
+    score_threshold: float = 0.0,
+    max_output_boxes_per_class: int = -1,
+) -> SoftNmsArrays:
+    """Lower the scores of boxes that overlap a better one, in place of dropping them.
+
+    Args:
+        boxes: [N, M, 4], float32 or float16. Shared by all classes.
+        scores: [N, C, M], float32 or float16. For each class and box.
+        method: See the formulas.
+        iou_threshold: The largest IoU that lowers no score.
+        sigma: The width of the Gaussian.
+        pixel_offset: Measure overlap with o = 1; otherwise o = 0.
+        score_threshold: A box must score above this.
+        max_output_boxes_per_class: No limit if negative.
+
+    Returns:
+        selected_indices: [K, 3], int64. Image, class and box; by image, then class, then score.
+        selected_scores: [K], as `boxes`. The score of each.
+    """
+    return SoftNmsArrays(
+        *run_kernel(
+            "SoftNms",
+            {"boxes": boxes, "scores": scores},
+            {
+                "method": method,
+                "iou_threshold": iou_threshold,
+                "sigma": sigma,
+                "pixel_offset": pixel_offset,
+                "score_threshold": score_threshold,
+                "max_output_boxes_per_class": max_output_boxes_per_class,
+            },
+        )
+    )
+
+
+def rotated_iou(boxes: ArrayLike, others: ArrayLike) -> NDArray[Any]:
+    """Measure the IoU of each pair of rotated boxes.
+
+    Args:
+        boxes: [R, 5], float32 or float16. Rotated boxes.
+        others: [M, 5], float32 or float16. Rotated boxes.
+
+    Returns:
+        iou: [R, M], as `boxes`. From 0 to 1.
+    """
+    out: NDArray[Any] = run_kernel("RotatedIou", {"boxes": boxes, "others": others}, {})[0]
+    return out
+
+
+class RotatedNmsArrays(NamedTuple):
+    selected_indices: NDArray[Any]
+    selected_scores: NDArray[Any]
+
+
+def rotated_nms(
+    boxes: ArrayLike,
+    scores: ArrayLike,
+    *,
+    iou_threshold: float = 0.5,
+    score_threshold: float = 0.0,
+    max_output_boxes_per_class: int = -1,
+) -> RotatedNmsArrays:
+    """Run greedy NMS on rotated boxes, for each class of each image.
+
+    Args:
+        boxes: [N, M, 5], float32 or float16. Shared by all classes.
+        scores: [N, C, M], float32 or float16. For each class and box.
+        iou_threshold: The largest IoU that survives.
+        score_threshold: A box must score above this.
+        max_output_boxes_per_class: No limit if negative.
+
+    Returns:
+        selected_indices: [K, 3], int64. Image, class and box; by image, then class, then score.
+        selected_scores: [K], as `boxes`. The score of each.
+    """
+    return RotatedNmsArrays(
+        *run_kernel(
+            "RotatedNms",
+            {"boxes": boxes, "scores": scores},
+            {
+                "iou_threshold": iou_threshold,
+                "score_threshold": score_threshold,
+                "max_output_boxes_per_class": max_output_boxes_per_class,
+            },
+        )
+    )
+
+
+def rotated_roi_align(
+    x: ArrayLike,
+    boxes: ArrayLike,
+    counts: ArrayLike | None = None,
+    batch_indices: ArrayLike | None = None,
+    *,
+    sampling_ratio: int = 0,
+    spatial_scale: float = 1.0,
+    pooled_height: int,
+    pooled_width: int,
+    aligned: bool = True,
+    trust_counts: bool = False,
+) -> NDArray[Any]:
+    """Average bilinear samples of each rotated box onto an upright grid.
+
+    Args:
+        x: [N, C, H, W], float32 or float16. Feature maps.
+        boxes: [R, 5], float32 or float16. In image pixels, grouped by image.
+        counts: [N], int32 or int64. Rows of `boxes` in each image. Without it there is one image.
+        batch_indices: [R], int32 or int64. In place of `counts`: each box's image. Boxes may then be in any
+            order.
+        sampling_ratio: Samples along a bin's side; 0 adapts to the box.
+        spatial_scale: Cells of the map per image pixel.
+        pooled_height: Rows of the grid.
+        pooled_width: Columns of the grid.
+        aligned: Move scaled boxes back by half a cell.
+        trust_counts: Let CUDA skip its check of `counts`, and the wait for it. Wrong ones then give any
+            result.
+
+    Returns:
+        out: [R, C, pooled_height, pooled_width], as `x`. One grid per box.
+    """
+    out: NDArray[Any] = run_kernel(
+        "RotatedRoiAlign",
+        {"x": x, "boxes": boxes, "counts": counts, "batch_indices": batch_indices},
+        {
+            "sampling_ratio": sampling_ratio,
+            "spatial_scale": spatial_scale,
+            "pooled_height": pooled_height,
+            "pooled_width": pooled_width,
+            "aligned": aligned,
+            "trust_counts": trust_counts,
+        },
+    )[0]
+    return out
+
+
 class BipartiteMatchArrays(NamedTuple):
     match_indices: NDArray[Any]
     match_similarity: NDArray[Any]
@@ -1451,6 +1599,57 @@ def ssd_target_assign(
     )
 
 
+class TextBoxesArrays(NamedTuple):
+    corners: NDArray[Any]
+    scores: NDArray[Any]
+    counts: NDArray[Any]
+
+
+def text_boxes(
+    probabilities: ArrayLike,
+    image_size: ArrayLike | None = None,
+    *,
+    threshold: float = 0.3,
+    box_threshold: float = 0.6,
+    unclip_ratio: float = 1.5,
+    max_candidates: int = 1000,
+    dilate: bool = False,
+    score_mode: Literal["rectangle", "outline"] = "rectangle",
+) -> TextBoxesArrays:
+    """Find a rectangle around each line of text in the probability map of a DB detector, as PaddleOCR does.
+
+    Args:
+        probabilities: [N, 1, H, W], float32 or float16. The network's output.
+        image_size: [N, 2], float32 or float16 or int32 or int64. Each photo's height and width. Without it,
+            the map's.
+        threshold: A pixel of text is above this.
+        box_threshold: The least score of a box.
+        unclip_ratio: How far boxes grow.
+        max_candidates: Outlines to look at in each image.
+        dilate: First grow the regions by one pixel to the right and down.
+        score_mode: What the score is the mean over; PaddleOCR calls these `fast` and `slow`.
+
+    Returns:
+        corners: [K, 4, 2], float32. x and y, clockwise from the top left; grouped by image.
+        scores: [K], float32. For each box.
+        counts: [N], int32. Boxes in each image.
+    """
+    return TextBoxesArrays(
+        *run_kernel(
+            "TextBoxes",
+            {"probabilities": probabilities, "image_size": image_size},
+            {
+                "threshold": threshold,
+                "box_threshold": box_threshold,
+                "unclip_ratio": unclip_ratio,
+                "max_candidates": max_candidates,
+                "dilate": dilate,
+                "score_mode": score_mode,
+            },
+        )
+    )
+
+
 # The names in version 0.1.
 BoxDecoderAndAssignResult = BoxDecoderAndAssignArrays
 YoloBoxResult = YoloBoxArrays
@@ -1465,7 +1664,10 @@ DensityPriorBoxResult = DensityPriorBoxArrays
 MulticlassNmsResult = MulticlassNmsArrays
 DecodeNmsResult = DecodeNmsArrays
 MatrixNmsResult = MatrixNmsArrays
+SoftNmsResult = SoftNmsArrays
+RotatedNmsResult = RotatedNmsArrays
 BipartiteMatchResult = BipartiteMatchArrays
 MineHardExamplesResult = MineHardExamplesArrays
 TargetAssignResult = TargetAssignArrays
 SsdTargetAssignResult = SsdTargetAssignArrays
+TextBoxesResult = TextBoxesArrays

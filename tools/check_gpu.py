@@ -24,8 +24,8 @@ from tools.cuda_stubs import build_stubs  # noqa: E402
 
 STEPS = ("kernels", "provider", "sanitizer", "benchmark")
 PYTEST: tuple[str, ...] = (sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--capture=sys")
-# The target `cpu` has no CUDA kernels.
-PYTEST += ("-k", " and ".join(f"not channels_last_{op}" for op in ("conv", "separable", "group", "pool")))
+CPU_ONLY = "text_boxes", *(f"channels_last_{op}" for op in ("conv", "separable", "group", "pool"))
+PYTEST += ("-k", " and ".join(f"not {op}" for op in CPU_ONLY))
 GOLDEN, HARD_CASES, RCNN = "tests/golden", "tests/cuda/check_kernels.py", "tests/cuda/check_rcnn.py"
 # These need no result of the runtime's own kernels.
 OUR_OPS_ALONE = (
@@ -72,7 +72,12 @@ class Gpu:
         )
 
     def kernels(self) -> bool:
-        tests = [GOLDEN, HARD_CASES, RCNN, "tests/ops/test_definitions.py", "tests/ops/test_pytorch.py"]
+        tests = [
+            GOLDEN,
+            HARD_CASES,
+            RCNN,
+            *(f"tests/ops/test_{name}.py" for name in ("definitions", "peers", "pytorch")),
+        ]
         return run("kernels", [*PYTEST, *tests], self.variables())
 
     def provider_variables(self) -> dict[str, str] | None:

@@ -12,6 +12,19 @@ struct Between {
   float fraction;  // The weight of `high`.
 };
 
+// Finds the two cells that a sample lies between. False if it lies outside the `size` cells of the map.
+DETOPS_INLINE bool LocateSample(float position, int size, Between& at) {
+  if (!(position >= -1 && position <= static_cast<float>(size)) || size == 0) return false;
+  const float inside = Max(position, 0.0f);
+  const int64_t low = static_cast<int64_t>(inside);
+  if (low < size - 1) {
+    at = {static_cast<int>(low), static_cast<int>(low) + 1, inside - static_cast<float>(low)};
+  } else {
+    at = {size - 1, size - 1, 0};
+  }
+  return true;
+}
+
 struct AlignAxis {
   float start, bin;
   int samples;  // Along a bin's side. With 0 on either axis the box gives zeros.
@@ -22,7 +35,11 @@ struct AlignAxis {
     const float start = from * scale - shift;
     const float side = to * scale - shift - start;
     if (!IsFinite(side)) return {0, 0, 0};
-    const float bin = (aligned ? side : Max(side, 1.0f)) / static_cast<float>(bins);
+    return Spanning(start, aligned ? side : Max(side, 1.0f), bins, sampling_ratio);
+  }
+
+  DETOPS_INLINE static AlignAxis Spanning(float start, float side, int bins, int sampling_ratio) {
+    const float bin = side / static_cast<float>(bins);
     const float adaptive = Clamp(ceilf(bin), 0.0f, static_cast<float>(kMaxSamplesPerBinSide));
     return {start, bin, sampling_ratio > 0 ? sampling_ratio : static_cast<int>(adaptive)};
   }
@@ -32,18 +49,8 @@ struct AlignAxis {
     return start + bin * (static_cast<float>(bin_index) + within);
   }
 
-  // Finds the two cells that a sample lies between. False if it lies outside the `size` cells of the map.
   DETOPS_INLINE bool Locate(int bin_index, int sample, int size, Between& at) const {
-    const float position = PositionOf(bin_index, sample);
-    if (!(position >= -1 && position <= static_cast<float>(size)) || size == 0) return false;
-    const float inside = Max(position, 0.0f);
-    const int64_t low = static_cast<int64_t>(inside);
-    if (low < size - 1) {
-      at = {static_cast<int>(low), static_cast<int>(low) + 1, inside - static_cast<float>(low)};
-    } else {
-      at = {size - 1, size - 1, 0};
-    }
-    return true;
+    return LocateSample(PositionOf(bin_index, sample), size, at);
   }
 };
 

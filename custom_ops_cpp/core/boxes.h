@@ -12,6 +12,9 @@ struct BoxOf {
 };
 using Box = BoxOf<float>;
 
+// It is apart from every finite box, and adds nothing to a union.
+DETOPS_INLINE Box NoBox() { return {INFINITY, INFINITY, -INFINITY, -INFINITY}; }
+
 DETOPS_INLINE Box LoadBox(const float* values) { return {values[0], values[1], values[2], values[3]}; }
 
 DETOPS_INLINE void StoreBox(const Box& box, float* values) { memcpy(values, &box, sizeof box); }
@@ -129,6 +132,34 @@ struct ProposalFilter {
   DETOPS_INLINE bool Keeps(const Box& box) const {
     const float least = Max(min_size, 1.0f);
     return (box.x2 - box.x1) / scale + offset >= least && (box.y2 - box.y1) / scale + offset >= least;
+  }
+};
+
+// How SoftNms lowers a score.
+struct SoftRule {
+  float threshold, sigma, offset;
+  bool gaussian, hard;
+
+  template <class Attrs>
+  static SoftRule Of(const Attrs& attrs) {
+    using Method = decltype(attrs.method);
+    return {attrs.iou_threshold, attrs.sigma, attrs.pixel_offset ? 1.0f : 0.0f,
+            attrs.method == Method::kGaussian, attrs.method == Method::kHard};
+  }
+
+  // The box with its offset added, or NoBox if it overlaps nothing.
+  DETOPS_INLINE Box Extent(const Box& box) const {
+    const Box extent{box.x1, box.y1, box.x2 + offset, box.y2 + offset};
+    const float area = SignedArea(extent, 0);
+    return extent.x2 > extent.x1 && area > 0 && IsFinite(area) ? extent : NoBox();
+  }
+
+  // Both boxes are extents.
+  template <class T>
+  DETOPS_INLINE T Decay(const BoxOf<T>& selected, const BoxOf<T>& box) const {
+    const T iou = ClampedIou(selected, SignedArea(selected, 0), box, SignedArea(box, 0), 0, 0);
+    if (gaussian) return Exp(-(iou * iou) / sigma);
+    return iou > threshold ? (hard ? T{} : 1.0f - iou) : Splat<T>(1);
   }
 };
 

@@ -45,6 +45,11 @@ DETOPS_INLINE T Max(T a, T b) {
   return a < b ? b : a;
 }
 
+template <class T>
+DETOPS_INLINE T Abs(T value) {
+  return Max(value, -value);
+}
+
 // Limits a value to a range. The lower bound wins over the upper, and NaN stays.
 template <class T>
 DETOPS_INLINE T Clamp(T value, T low, T high) {
@@ -125,5 +130,26 @@ DETOPS_INLINE T Sigmoid(T x) {
   const T power = BitCast<T>((BitCast<IntsLike<T>>(rounded) & 0xff) << kMantissaBits);
   return (even - odd) / (even - odd + power * (even + odd));
 }
+
+// The direction of an angle.
+struct Turn {
+  float cos, sin;
+
+  // With angle = n pi / 2 + r, each is a series in r, summed in double precision. NaN unless it is finite.
+  DETOPS_INLINE static Turn Of(float angle) {
+    constexpr double kQuarterTurn = 1.5707963267948966;
+    const double quarters = angle * (1 / kQuarterTurn), n = rint(quarters);
+    const double r = (quarters - n) * kQuarterTurn, r2 = r * r;
+    double even = 1, odd = 1;
+    for (int power = 12; power > 0; power -= 2) {
+      even = 1 - even * r2 * (1.0 / (power * (power - 1)));
+      odd = 1 - odd * r2 * (1.0 / (power * (power + 1)));
+    }
+    const float c = static_cast<float>(even), s = static_cast<float>(odd * r);
+    const double quadrant = n - 4 * floor(n / 4);
+    if (quadrant < 2) return quadrant == 0 ? Turn{c, s} : Turn{-s, c};
+    return quadrant == 2 ? Turn{-c, -s} : Turn{s, -c};
+  }
+};
 
 }  // namespace detops

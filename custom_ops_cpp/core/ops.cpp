@@ -1243,6 +1243,125 @@ NonMaxSuppression::Inputs::Inputs(const Attrs&, std::vector<Tensor> node_inputs)
   RequireShape(score_threshold, "[]", {});
 }
 
+const OpSpec& SoftNms::Spec() {
+  static const OpSpec spec{"SoftNms",
+                           {{"boxes", Arity::kOne, {DType::kFloat32, DType::kFloat16}, {3}, "[N, M, 4]"},
+                            {"scores", Arity::kOne, {DType::kFloat32, DType::kFloat16}, {3}, "[N, C, M]"}},
+                           {{"selected_indices", Arity::kOne, {DType::kInt64}, {2}, "[K, 3]"},
+                            {"selected_scores", Arity::kOne, {}, {1}, "[K]"}},
+                           0};
+  return spec;
+}
+
+SoftNms::Attrs::Attrs(const AttrSource& source)
+    : method(AttrReader(source, "method").Choice<Method>({"linear", "gaussian", "hard"}, "linear")),
+      iou_threshold(AttrReader(source, "iou_threshold").Min(0).Get<float>(0.3f)),
+      sigma(AttrReader(source, "sigma").Positive().Get<float>(0.5f)),
+      pixel_offset(AttrReader(source, "pixel_offset").Get<bool>(false)),
+      score_threshold(AttrReader(source, "score_threshold").Get<float>(0.0f)),
+      max_output_boxes_per_class(AttrReader(source, "max_output_boxes_per_class").Get<int32_t>(-1)) {}
+
+SoftNms::Inputs::Inputs(const Attrs&, std::vector<Tensor> node_inputs) {
+  InputReader reader(Spec(), std::move(node_inputs));
+  boxes = reader.Next();
+  scores = reader.Next();
+  Size N, M, C;
+  Bind(boxes, {&N, &M, nullptr});
+  Bind(scores, {&N, &C, &M});
+  RequireImageLimit(N);
+  RequireShape(boxes, "[N, M, 4]", {N, M, 4});
+  RequireShape(scores, "[N, C, M]", {N, C, M});
+}
+
+const OpSpec& RotatedIou::Spec() {
+  static const OpSpec spec{"RotatedIou",
+                           {{"boxes", Arity::kOne, {DType::kFloat32, DType::kFloat16}, {2}, "[R, 5]"},
+                            {"others", Arity::kOne, {DType::kFloat32, DType::kFloat16}, {2}, "[M, 5]"}},
+                           {{"iou", Arity::kOne, {}, {2}, "[R, M]"}},
+                           0};
+  return spec;
+}
+
+RotatedIou::Attrs::Attrs(const AttrSource&) {}
+
+RotatedIou::Inputs::Inputs(const Attrs&, std::vector<Tensor> node_inputs) {
+  InputReader reader(Spec(), std::move(node_inputs));
+  boxes = reader.Next();
+  others = reader.Next();
+  Size R, M;
+  Bind(boxes, {&R, nullptr});
+  Bind(others, {&M, nullptr});
+  RequireShape(boxes, "[R, 5]", {R, 5});
+  RequireShape(others, "[M, 5]", {M, 5});
+}
+
+const OpSpec& RotatedNms::Spec() {
+  static const OpSpec spec{"RotatedNms",
+                           {{"boxes", Arity::kOne, {DType::kFloat32, DType::kFloat16}, {3}, "[N, M, 5]"},
+                            {"scores", Arity::kOne, {DType::kFloat32, DType::kFloat16}, {3}, "[N, C, M]"}},
+                           {{"selected_indices", Arity::kOne, {DType::kInt64}, {2}, "[K, 3]"},
+                            {"selected_scores", Arity::kOne, {}, {1}, "[K]"}},
+                           0};
+  return spec;
+}
+
+RotatedNms::Attrs::Attrs(const AttrSource& source)
+    : iou_threshold(AttrReader(source, "iou_threshold").Min(0).Max(1).Get<float>(0.5f)),
+      score_threshold(AttrReader(source, "score_threshold").Get<float>(0.0f)),
+      max_output_boxes_per_class(AttrReader(source, "max_output_boxes_per_class").Get<int32_t>(-1)) {}
+
+RotatedNms::Inputs::Inputs(const Attrs&, std::vector<Tensor> node_inputs) {
+  InputReader reader(Spec(), std::move(node_inputs));
+  boxes = reader.Next();
+  scores = reader.Next();
+  Size N, M, C;
+  Bind(boxes, {&N, &M, nullptr});
+  Bind(scores, {&N, &C, &M});
+  RequireImageLimit(N);
+  RequireShape(boxes, "[N, M, 5]", {N, M, 5});
+  RequireShape(scores, "[N, C, M]", {N, C, M});
+}
+
+const OpSpec& RotatedRoiAlign::Spec() {
+  static const OpSpec spec{"RotatedRoiAlign",
+                           {{"x", Arity::kOne, {DType::kFloat32, DType::kFloat16}, {4}, "[N, C, H, W]"},
+                            {"boxes", Arity::kOne, {DType::kFloat32, DType::kFloat16}, {2}, "[R, 5]"},
+                            {"counts", Arity::kOptional, {DType::kInt32, DType::kInt64}, {1}, "[N]"},
+                            {"batch_indices", Arity::kOptional, {DType::kInt32, DType::kInt64}, {1}, "[R]"}},
+                           {{"out", Arity::kOne, {}, {4}, "[R, C, pooled_height, pooled_width]"}},
+                           0};
+  return spec;
+}
+
+RotatedRoiAlign::Attrs::Attrs(const AttrSource& source)
+    : sampling_ratio(AttrReader(source, "sampling_ratio").Min(0).Max(64).Get<int32_t>(0)),
+      spatial_scale(AttrReader(source, "spatial_scale").Positive().Get<float>(1.0f)),
+      pooled_height(AttrReader(source, "pooled_height").Min(1).Max(1024).Get<int32_t>()),
+      pooled_width(AttrReader(source, "pooled_width").Min(1).Max(1024).Get<int32_t>()),
+      aligned(AttrReader(source, "aligned").Get<bool>(true)),
+      trust_counts(AttrReader(source, "trust_counts").Get<bool>(false)) {}
+
+RotatedRoiAlign::Inputs::Inputs(const Attrs&, std::vector<Tensor> node_inputs) {
+  InputReader reader(Spec(), std::move(node_inputs));
+  x = reader.Next();
+  boxes = reader.Next();
+  counts = reader.Next();
+  batch_indices = reader.Next();
+  Size N, C, H, W, R;
+  Bind(x, {&N, &C, &H, &W});
+  Bind(boxes, {&R, nullptr});
+  Bind(counts, {&N});
+  Bind(batch_indices, {&R});
+  RequireImageLimit(N);
+  if (!(!(counts.given() && batch_indices.given())))
+    BreakRule("give either counts or batch_indices, not both",
+              {Fact("counts", counts), Fact("batch_indices", batch_indices)});
+  RequireShape(x, "[N, C, H, W]", {N, C, H, W});
+  RequireShape(boxes, "[R, 5]", {R, 5});
+  RequireShape(counts, "[N]", {N});
+  RequireShape(batch_indices, "[R]", {R});
+}
+
 const OpSpec& BipartiteMatch::Spec() {
   static const OpSpec spec{"BipartiteMatch",
                            {{"similarity", Arity::kOne, {DType::kFloat32, DType::kFloat16}, {2}, "[R, M]"},
@@ -1398,6 +1517,44 @@ SsdTargetAssign::Inputs::Inputs(const Attrs&, std::vector<Tensor> node_inputs) {
   RequireShape(counts, "[N]", {N});
   RequireShape(negatives, "[Q, 1]", {Q, 1});
   RequireShape(negative_counts, "[N]", {N});
+}
+
+const OpSpec& TextBoxes::Spec() {
+  static const OpSpec spec{
+      "TextBoxes",
+      {{"probabilities", Arity::kOne, {DType::kFloat32, DType::kFloat16}, {4}, "[N, 1, H, W]"},
+       {"image_size",
+        Arity::kOptional,
+        {DType::kFloat32, DType::kFloat16, DType::kInt32, DType::kInt64},
+        {2},
+        "[N, 2]"}},
+      {{"corners", Arity::kOne, {DType::kFloat32}, {3}, "[K, 4, 2]"},
+       {"scores", Arity::kOne, {DType::kFloat32}, {1}, "[K]"},
+       {"counts", Arity::kOne, {DType::kInt32}, {1}, "[N]"}},
+      0};
+  return spec;
+}
+
+TextBoxes::Attrs::Attrs(const AttrSource& source)
+    : threshold(AttrReader(source, "threshold").Get<float>(0.3f)),
+      box_threshold(AttrReader(source, "box_threshold").Get<float>(0.6f)),
+      unclip_ratio(AttrReader(source, "unclip_ratio").Min(0).Max(100).Get<float>(1.5f)),
+      max_candidates(AttrReader(source, "max_candidates").Min(0).Max(65536).Get<int32_t>(1000)),
+      dilate(AttrReader(source, "dilate").Get<bool>(false)),
+      score_mode(AttrReader(source, "score_mode").Choice<ScoreMode>({"rectangle", "outline"}, "rectangle")) {}
+
+TextBoxes::Inputs::Inputs(const Attrs&, std::vector<Tensor> node_inputs) {
+  InputReader reader(Spec(), std::move(node_inputs));
+  probabilities = reader.Next();
+  image_size = reader.Next();
+  Size N, H, W;
+  Bind(probabilities, {&N, nullptr, &H, &W});
+  Bind(image_size, {&N, nullptr});
+  RequireImageLimit(N);
+  if (!((H <= 32768) && (W <= 32768)))
+    BreakRule("a side of probabilities is past the limit of 32768", {Fact("H", H), Fact("W", W)});
+  RequireShape(probabilities, "[N, 1, H, W]", {N, 1, H, W});
+  RequireShape(image_size, "[N, 2]", {N, 2});
 }
 
 }  // namespace detops

@@ -576,6 +576,76 @@ struct NonMaxSuppression {
   enum Output { kSelectedIndices };
 };
 
+struct SoftNms {
+  static const OpSpec& Spec();
+  enum class Method { kLinear, kGaussian, kHard };
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    Method method;
+    float iou_threshold;
+    float sigma;
+    bool pixel_offset;
+    float score_threshold;
+    int32_t max_output_boxes_per_class;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor boxes;
+    Tensor scores;
+  };
+  enum Output { kSelectedIndices, kSelectedScores };
+};
+
+struct RotatedIou {
+  static const OpSpec& Spec();
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor boxes;
+    Tensor others;
+  };
+  enum Output { kIou };
+};
+
+struct RotatedNms {
+  static const OpSpec& Spec();
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    float iou_threshold;
+    float score_threshold;
+    int32_t max_output_boxes_per_class;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor boxes;
+    Tensor scores;
+  };
+  enum Output { kSelectedIndices, kSelectedScores };
+};
+
+struct RotatedRoiAlign {
+  static const OpSpec& Spec();
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    int32_t sampling_ratio;
+    float spatial_scale;
+    int32_t pooled_height;
+    int32_t pooled_width;
+    bool aligned;
+    bool trust_counts;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor x;
+    Tensor boxes;
+    Tensor counts;
+    Tensor batch_indices;
+  };
+  enum Output { kOut };
+};
+
 struct BipartiteMatch {
   static const OpSpec& Spec();
   enum class MatchType { kBipartite, kPerPrediction };
@@ -647,6 +717,26 @@ struct SsdTargetAssign {
   enum Output { kBoxes, kBoxWeights, kLabels, kLabelWeights };
 };
 
+struct TextBoxes {
+  static const OpSpec& Spec();
+  enum class ScoreMode { kRectangle, kOutline };
+  struct Attrs {
+    explicit Attrs(const AttrSource& source);
+    float threshold;
+    float box_threshold;
+    float unclip_ratio;
+    int32_t max_candidates;
+    bool dilate;
+    ScoreMode score_mode;
+  };
+  struct Inputs {
+    Inputs(const Attrs& attrs, std::vector<Tensor> node_inputs);
+    Tensor probabilities;
+    Tensor image_size;
+  };
+  enum Output { kCorners, kScores, kCounts };
+};
+
 }  // namespace detops
 
 // clang-format off
@@ -679,8 +769,13 @@ struct SsdTargetAssign {
   X(MatrixNms) \
   X(Nms) \
   X(NonMaxSuppression) \
+  X(SoftNms) \
+  X(RotatedIou) \
+  X(RotatedNms) \
+  X(RotatedRoiAlign) \
   X(BipartiteMatch) \
   X(MineHardExamples) \
   X(TargetAssign) \
-  X(SsdTargetAssign)
+  X(SsdTargetAssign) \
+  X(TextBoxes)
 // clang-format on

@@ -1,7 +1,8 @@
-// BoxCoder, BoxClip, BoxDecoderAndAssign, IouSimilarity and YoloBox.
+// BoxCoder, BoxClip, BoxDecoderAndAssign, IouSimilarity, RotatedIou and YoloBox.
 #include "core/indices.h"
 #include "cpu/delta_factors.h"
 #include "cpu/execute.h"
+#include "cpu/rotated_blocks.h"
 
 namespace detops::cpu {
 namespace {
@@ -90,6 +91,22 @@ void Run(const IouSimilarity::Attrs& attrs, const IouSimilarity::Inputs& in, Con
     Simd().Similarities(in.boxes.floats() + 4 * row, in.others.floats() + 4 * first, count,
                         attrs.box_normalized ? 0 : 1, out + row * columns + first);
   });
+}
+
+void Run(const RotatedIou::Attrs&, const RotatedIou::Inputs& in, Context& context) {
+  const int64_t rows = in.boxes.dim(0), columns = in.others.dim(0);
+  float* out = context.Output(RotatedIou::kIou, {rows, columns});
+  RotatedBlocks others(columns);
+  for (int column = 0; column < columns; ++column)
+    others.Set(column, RotatedBoxAt(in.others.floats(), column));
+  constexpr int64_t kCostPerPair = 8;
+  ForRowPieces(context, rows, CeilDiv(columns, kBlock), kCostPerPair * kBlock,
+               [&](int64_t row, int64_t first, int64_t blocks) {
+                 Simd().RotatedIous(RotatedBoxAt(in.boxes.floats(), static_cast<int>(row)),
+                                    others.blocks() + first,
+                                    std::min(blocks * kBlock, columns - first * kBlock),
+                                    out + row * columns + first * kBlock);
+               });
 }
 
 void Run(const YoloBox::Attrs& attrs, const YoloBox::Inputs& in, Context& context) {

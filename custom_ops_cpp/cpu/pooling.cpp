@@ -1,7 +1,6 @@
 // RoiAlign, MultiLevelRoiAlign and RoiPool.
 //
-// A task takes kBlock channels of one map and pools its boxes from the top down. It transposes just the cells
-// that they read into a ring of rows, which stays in the cache, so that each cell is one vector of channels.
+// A task takes kBlock channels of one map, and pools its boxes from the top down out of a RowRing.
 #include <optional>
 
 #include "core/indices.h"
@@ -44,12 +43,9 @@ class ChannelBlock {
         first_channel_(first_channel),
         channels_(std::min<int64_t>(kBlock, outputs.channels - first_channel)),
         bin_count_(settings.height * settings.width),
-        ring_(RowSize() * plan.tallest()),
+        ring_(plan.needed(), map.data + first_channel * map.height * map.width, channels_, kBlock),
         line_(size_t{kBlock} * plan.widest()),
-        bins_(kBlock * bin_count_),
-        rows_(plan.tallest() > 0 ? map.height : 0) {
-    // Leftover bits in the unused lanes could be denormals, which are slow.
-    if (channels_ < kBlock) std::fill_n(ring_.data(), RowSize() * plan.tallest(), 0.0f);
+        bins_(kBlock * bin_count_) {
     if (outputs.argmax) positions_ = Buffer<float>(2 * kBlock * bin_count_);
   }
 
@@ -61,11 +57,9 @@ class ChannelBlock {
         if (outputs_.argmax) std::fill_n(outputs_.argmax + first, channels_ * bin_count_, -1);
         continue;
       }
-      for (next_row_ = std::max(next_row_, entry.top); next_row_ < entry.bottom; ++next_row_) {
-        LoadRow(next_row_);
-      }
       const BoxTaps taps = plan_.TapsOf(entry);
-      const PoolTarget target{settings_.height, settings_.width, rows_.data(), line_.data(), bins_.data()};
+      const PoolTarget target{settings_.height, settings_.width, ring_.Rows(entry.top, entry.bottom),
+                              line_.data(), bins_.data()};
       PrefetchToWrite(outputs_.values + first, channels_ * bin_count_);
       simd_.PoolBox(settings_.pooling, taps, target);
       simd_.Transpose(bins_.data(), kBlock, bin_count_, channels_, outputs_.values + first, bin_count_);
@@ -74,25 +68,6 @@ class ChannelBlock {
   }
 
  private:
-  // An odd number of cache lines, so that a column doesn't crowd into one set of the cache.
-  size_t RowSize() const { return size_t{kBlock} * (map_.width | 1); }
-
-  void LoadRow(int y) {
-    const int64_t plane = int64_t{map_.height} * map_.width;
-    const float* from = map_.data + first_channel_ * plane + int64_t{y} * map_.width;
-    float* row = ring_.data() + y % plan_.tallest() * RowSize();
-    plan_.ForEachNeededRun(y, [&](int64_t begin, int64_t end) {
-      simd_.Transpose(from + begin, plane, channels_, end - begin, row + begin * kBlock, kBlock);
-    });
-    rows_[y] = row;
-    if (y + 1 == map_.height) return;
-    plan_.ForEachNeededRun(y + 1, [&](int64_t begin, int64_t end) {
-      for (int64_t c = 0; c < channels_; ++c) {
-        PrefetchToRead(from + c * plane + map_.width + begin, end - begin);
-      }
-    });
-  }
-
   void WriteArgmax(const BoxTaps& taps, const PoolTarget& target, int64_t* out) {
     float* by_channel = positions_.data() + kBlock * bin_count_;
     simd_.LocateMaxima(taps, target, map_.width, positions_.data());
@@ -107,9 +82,8 @@ class ChannelBlock {
   const PoolingPlan& plan_;
   const Outputs& outputs_;
   const int64_t first_channel_, channels_, bin_count_;
-  Buffer<float> ring_, line_, bins_, positions_;
-  std::vector<const float*> rows_;
-  int next_row_ = 0;
+  RowRing ring_;
+  Buffer<float> line_, bins_, positions_;
 };
 
 void Pool(const PoolingSettings& settings, std::vector<Map> maps, const Tensor& boxes, const Outputs& outputs,

@@ -9,9 +9,8 @@ PoolingPlan::PoolingPlan(const PoolingSettings& settings, int map_height, int ma
     : settings_(settings),
       map_height_(map_height),
       map_width_(map_width),
-      tiles_per_row_((int64_t{map_width} + kBlock - 1) / kBlock),
       scale_(scale),
-      needed_(map_height * tiles_per_row_) {
+      needed_(map_height, map_width) {
   entries_.reserve(rows.size());
   for (const int64_t row : rows) Add(row, LoadBox(boxes + 4 * row));
   std::sort(entries_.begin(), entries_.end(), [](const Entry& a, const Entry& b) { return a.top < b.top; });
@@ -123,9 +122,9 @@ void PoolingPlan::MarkNeeded(Entry& entry) {
     const int y = taps_[i].index;
     entry.top = Min(entry.top, y);
     entry.bottom = Max(entry.bottom, y + 1);
-    for (const int tile : tiles_) needed_[y * tiles_per_row_ + tile] = true;
+    for (const int tile : tiles_) needed_.Mark(y, tile);
   }
-  tallest_ = std::max(tallest_, entry.bottom - entry.top);
+  needed_.NoteRowsAtOnce(entry.bottom - entry.top);
 }
 
 }  // namespace detops::cpu

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/bins.h"
-#include "cpu/simd/kernels.h"
+#include "cpu/row_ring.h"
 
 namespace detops::cpu {
 
@@ -33,21 +33,8 @@ class PoolingPlan {
   // From the top of the map down.
   const std::vector<Entry>& entries() const { return entries_; }
   BoxTaps TapsOf(const Entry& entry) const;
-  int tallest() const { return tallest_; }
+  const NeededCells& needed() const { return needed_; }
   int widest() const { return widest_; }
-
-  // Calls `visit(begin, end)` on runs of columns that cover every cell of row `y` that some box reads.
-  template <class Visit>
-  void ForEachNeededRun(int y, const Visit& visit) const {
-    const uint8_t* needed = &needed_[static_cast<size_t>(y) * tiles_per_row_];
-    for (int64_t tile = 0; tile < tiles_per_row_; ++tile) {
-      if (!needed[tile]) continue;
-      const int64_t first = tile;
-      while (tile < tiles_per_row_ && needed[tile]) ++tile;
-      const int64_t end = Min<int64_t>(tile * kBlock, map_width_);
-      visit(Max<int64_t>(Min(first * kBlock, end - kBlock), 0), end);
-    }
-  }
 
  private:
   void Add(int64_t row, const Box& box);
@@ -59,13 +46,12 @@ class PoolingPlan {
 
   PoolingSettings settings_;
   int map_height_, map_width_;
-  int64_t tiles_per_row_;
   float scale_;
   std::vector<Entry> entries_;
   std::vector<Tap> taps_;
   std::vector<int32_t> columns_;
-  std::vector<uint8_t> needed_;  // For each run of kBlock cells.
-  int tallest_ = 0, widest_ = 0;
+  NeededCells needed_;
+  int widest_ = 0;
 
   // Scratch for the axis at hand.
   struct Cell {

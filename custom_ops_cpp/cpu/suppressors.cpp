@@ -25,7 +25,7 @@ float Lower(float bound, float side) { return std::isnan(side) ? -INFINITY : Min
 float Upper(float bound, float side) { return std::isnan(side) ? INFINITY : Max(bound, side); }
 
 Box BoundsOf(const Box* boxes, size_t count) {
-  Box bounds{INFINITY, INFINITY, -INFINITY, -INFINITY};
+  Box bounds = NoBox();
   for (const Box* box = boxes; box < boxes + count; ++box) {
     bounds = {Lower(bounds.x1, box->x1), Lower(bounds.y1, box->y1), Upper(bounds.x2, box->x2),
               Upper(bounds.y2, box->y2)};

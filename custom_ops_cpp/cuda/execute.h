@@ -10,13 +10,15 @@ namespace detops::cuda {
 DETOPS_FOR_EACH_OP(DETOPS_DECLARE)
 #undef DETOPS_DECLARE
 
-// CheckImage serves a decoder on the CPU, and the others are there to be fast on it.
+// These are there to be fast on the CPU.
 template <class Op>
 constexpr bool kIsOfCpuTarget =
     std::is_same_v<Op, ChannelsLastConv> || std::is_same_v<Op, ChannelsLastSeparableConv> ||
     std::is_same_v<Op, ChannelsLastGroupNorm> || std::is_same_v<Op, ChannelsLastPool>;
+// CheckImage serves a decoder on the CPU, and TextBoxes follows outlines pixel by pixel.
 template <class Op>
-constexpr bool kIsCpuOnly = std::is_same_v<Op, CheckImage> || kIsOfCpuTarget<Op>;
+constexpr bool kIsCpuOnly =
+    std::is_same_v<Op, CheckImage> || std::is_same_v<Op, TextBoxes> || kIsOfCpuTarget<Op>;
 
 // Calls `visit(Op{})` for each op with a kernel.
 template <class Visit>

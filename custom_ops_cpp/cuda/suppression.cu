@@ -50,6 +50,17 @@ struct PolygonTest {
   }
 };
 
+struct RotatedTest {
+  const RotatedBox* rows;
+
+  __device__ bool Suppresses(const OverlapRule& rule, const AlignedBox& candidate, const uint64_t& key,
+                             const AlignedBox& better, const uint64_t& better_key) const {
+    if (Apart(candidate.box, better.box)) return false;
+    const RotatedPair<float> pair(rows[IndexOf(better_key)], rows[IndexOf(key)]);
+    return pair.Overlaps() && pair.Iou() > rule.threshold;
+  }
+};
+
 __host__ __device__ bool Shrinks(const OverlapRule& overlap, float eta) {
   OverlapRule next = overlap;
   next.Shrink(eta);
@@ -170,8 +181,9 @@ __global__ void __launch_bounds__(kMaxThreads)
   }
 }
 
+template <class OverlapTest>
 void SuppressLaterCandidates(Context& context, const CandidateBoxes& candidates, const GreedyRule& rule,
-                             int first, Progress progress) {
+                             OverlapTest test, int first, Progress progress) {
   const OverlapRule overlap = rule.overlap;
   const int limit = rule.limit;
   ForEachItem<kWarp>(context, candidates.lists, [=] __device__(int list, int i) {
@@ -182,7 +194,7 @@ void SuppressLaterCandidates(Context& context, const CandidateBoxes& candidates,
     const int end = key == kNoKey ? 0 : progress.kept[list];
     bool struck = false;
     for (int k = progress.before[list] + Lane(); !struck && k < end; k += kWarp) {
-      struck = BoxTest{}.Suppresses(overlap, box, key, boxes[k], key);
+      struck = test.Suppresses(overlap, box, key, boxes[k], candidates.lists[list][k]);
     }
     if (__any_sync(kAllLanes, struck) && Lane() == 0) key = kNoKey;
   });
@@ -195,6 +207,21 @@ bool UsesWindows(const Layout& layout, const GreedyRule& rule) {
          rule.limit > (layout.count() <= kFewLists ? kChunk : kWindow);
 }
 
+template <class OverlapTest>
+void ResolveLists(Context& context, const CandidateBoxes& candidates, const GreedyRule& rule,
+                  OverlapTest test, Progress progress) {
+  const Layout& layout = candidates.lists.layout;
+  const Grid grid{layout.count(), layout.longest <= kChunk ? kChunk : kMaxThreads, sizeof(Chunk)};
+  const int window = UsesWindows(layout, rule) ? kWindow : layout.longest;
+  for (int begin = 0, end;; begin = end) {
+    // Later windows have been thinned out, so each may be a quarter as long as all before it.
+    end = begin + std::min(layout.longest - begin, std::max(window, begin / 4));
+    Launch(context, ResolveWindow<OverlapTest>, grid, candidates, rule, test, begin, end, progress);
+    if (end == layout.longest) break;
+    SuppressLaterCandidates(context, candidates, rule, test, end, progress);
+  }
+}
+
 __device__ float IouOf(const Box& box, const Box& better, float offset) {
   return Apart(box, better) ? 0 : Iou(box, Area(box, offset), better, Area(better, offset), offset);
 }
@@ -204,19 +231,12 @@ __device__ float IouOf(const Box& box, const Box& better, float offset) {
 CandidateBoxes SuppressGreedily(Context& context, const CandidateBoxes& candidates, const GreedyRule& rule) {
   const Layout& layout = candidates.lists.layout;
   const Progress progress{context.Scratch<int32_t>(layout.count()), context.Scratch<int32_t>(layout.count())};
-  const Grid grid{layout.count(), layout.longest <= kChunk ? kChunk : kMaxThreads, sizeof(Chunk)};
   if (rule.polygons.coordinates > 0) {
-    Launch(context, ResolveWindow<PolygonTest>, grid, candidates, rule, PolygonTest{rule.polygons}, 0,
-           layout.longest, progress);
+    ResolveLists(context, candidates, rule, PolygonTest{rule.polygons}, progress);
+  } else if (rule.rotated) {
+    ResolveLists(context, candidates, rule, RotatedTest{rule.rotated}, progress);
   } else {
-    const int window = UsesWindows(layout, rule) ? kWindow : layout.longest;
-    for (int begin = 0, end;; begin = end) {
-      // Later windows have been thinned out, so each may be a quarter as long as all before it.
-      end = begin + std::min(layout.longest - begin, std::max(window, begin / 4));
-      Launch(context, ResolveWindow<BoxTest>, grid, candidates, rule, BoxTest{}, begin, end, progress);
-      if (end == layout.longest) break;
-      SuppressLaterCandidates(context, candidates, rule, end, progress);
-    }
+    ResolveLists(context, candidates, rule, BoxTest{}, progress);
   }
   CandidateBoxes survivors = candidates;
   survivors.lists.sizes = progress.kept;

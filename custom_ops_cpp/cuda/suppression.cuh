@@ -1,6 +1,7 @@
 // NMS on many sorted lists at once, resolved on the device.
 #pragma once
 
+#include "core/rotated.h"
 #include "cuda/lists.cuh"
 
 namespace detops::cuda {
@@ -44,6 +45,8 @@ struct GreedyRule {
   int limit = INT32_MAX;   // A list stops when it has kept this many.
   bool suppresses = true;  // If not, only kNoKey is removed.
   Polygons polygons = {};
+  const RotatedBox* rotated =
+      nullptr;  // If given, a key's index is a row of these, and its box is their bounds.
 };
 
 // Moves the survivors of each list to its front, and returns them.

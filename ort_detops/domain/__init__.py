@@ -8,8 +8,10 @@ from ort_detops.domain import (  # noqa: F401
     pooling,
     priors,
     proposals,
+    rotated,
     suppression,
     targets,
+    text,
 )
 from ort_detops.domain.declaration import OPS
 

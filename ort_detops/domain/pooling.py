@@ -21,7 +21,7 @@ class _Bins:
     pooled_width = Attr(int, "Columns of the grid.", min=1, max=1024)
 
 
-class _Pooling(_Bins):
+class Pooling(_Bins):
     x = Input(FLOAT, "N C H W", "Feature maps.")
     boxes = Input(FLOAT, "R 4", "In image pixels, grouped by image.")
     counts = counts_of("boxes")
@@ -36,13 +36,13 @@ class _Pooling(_Bins):
     )
 
 
-class _Sampling:
+class Sampling:
     sampling_ratio = Attr(int, "Samples along a bin's side; 0 adapts to the box.", default=0, min=0, max=4096)
     aligned = Attr(bool, "Move scaled boxes back by half a cell.", default=True)
 
 
 @op
-class RoiAlign(_Pooling, _Sampling, TrustsCounts):
+class RoiAlign(Pooling, Sampling, TrustsCounts):
     """Average bilinear samples of each box onto a grid.
 
         x1' = x1 * spatial_scale - (0.5 if aligned else 0)
@@ -69,7 +69,7 @@ class RoiAlign(_Pooling, _Sampling, TrustsCounts):
 
 
 @op
-class MultiLevelRoiAlign(_Bins, _Sampling, LevelRouting, TrustsCounts):
+class MultiLevelRoiAlign(_Bins, Sampling, LevelRouting, TrustsCounts):
     """Pool each box from the pyramid level that suits its size.
 
     This is DistributeFpnProposals, a RoiAlign per level, and the rows put back in order, in one step. The
@@ -80,16 +80,16 @@ class MultiLevelRoiAlign(_Bins, _Sampling, LevelRouting, TrustsCounts):
     """
 
     maps = Input(FLOAT, "N C H_l W_l", "Feature maps, finest first.", is_list=True)
-    boxes = _Pooling.boxes
-    counts = _Pooling.counts
-    batch_indices = _Pooling.batch_indices
+    boxes = Pooling.boxes
+    counts = Pooling.counts
+    batch_indices = Pooling.batch_indices
 
     out = Output(SAME, "R C pooled_height pooled_width", "One grid per box, in the order of `boxes`.")
 
     spatial_scales = Attr(float, "Cells per image pixel, for each map.", is_list=True, positive=True)
     level_formula = Attr(("paddle", "torchvision"), "Whose rounding picks the level.", default="paddle")
 
-    one_grouping = _Pooling.one_grouping
+    one_grouping = Pooling.one_grouping
     scale_per_map = Constraint(
         "len(spatial_scales) == len(maps)", "spatial_scales must have one value for each of maps"
     )
@@ -105,7 +105,7 @@ class MultiLevelRoiAlign(_Bins, _Sampling, LevelRouting, TrustsCounts):
 
 
 @op
-class RoiPool(_Pooling, TrustsCounts):
+class RoiPool(Pooling, TrustsCounts):
     """Take the maximum of each bin of each box.
 
         a = round(x1 * spatial_scale)  b = round(x2 * spatial_scale)
@@ -129,7 +129,7 @@ class RoiPool(_Pooling, TrustsCounts):
 
 
 @op
-class PsroiPool(_Pooling, TrustsCounts):
+class PsroiPool(Pooling, TrustsCounts):
     """Average each bin of each box in a channel of its own, as R-FCN does.
 
         a = round(x1) * spatial_scale  b = (round(x2) + 1) * spatial_scale

@@ -42,6 +42,16 @@ class _Greedy:
     nms_eta = Attr(float, "Below 1, shrinks the threshold after each kept box.", default=1.0)
 
 
+class Selection:
+    selected_indices = Output(INT64, "K 3", "Image, class and box; by image, then class, then score.")
+    selected_scores = Output(SAME, "K", "The score of each.")
+
+    score_threshold = Attr(float, "A box must score above this.", default=0.0)
+    max_output_boxes_per_class = Attr(int, "No limit if negative.", default=-1)
+
+    K = Size("Boxes selected.")
+
+
 @op
 class MulticlassNms(_Detections, _Greedy, TrustsCounts):
     """Run greedy NMS on each class of each image, and keep the best detections.
@@ -176,4 +186,32 @@ class NonMaxSuppression:
         >>> non_max_suppression(boxes, [[[0.5, 0.75, 0.25]]], 10, 0.5)
         array([[0, 0, 1],
                [0, 0, 2]])
+    """
+
+
+@op
+class SoftNms(Selection):
+    """Lower the scores of boxes that overlap a better one, in place of dropping them.
+
+    For each class of each image, select the best box that is left, and multiply each other's score by:
+
+        1 - iou, or 1 unless iou > iou_threshold      with method "linear"
+        exp(-iou ^ 2 / sigma)                         with "gaussian"
+        0, or 1 unless iou > iou_threshold            with "hard"
+
+    Repeat that on the new scores. A box drops out once its score is not above `score_threshold`, and the
+    lower box wins a tie. A box overlaps nothing unless its sides and its area are finite and positive.
+    """
+
+    boxes = Input(FLOAT, "N M 4", "Shared by all classes.")
+    scores = Input(FLOAT, "N C M", "For each class and box.")
+
+    method = Attr(("linear", "gaussian", "hard"), "See the formulas.", default="linear")
+    iou_threshold = Attr(float, "The largest IoU that lowers no score.", default=0.3, min=0)
+    sigma = Attr(float, "The width of the Gaussian.", default=0.5, positive=True)
+    pixel_offset = Attr(bool, "Measure overlap with o = 1; otherwise o = 0.", default=False)
+
+    example = """
+        >>> soft_nms([[[0, 0, 10, 10], [0, 0, 10, 5]]], [[[0.75, 0.5]]]).selected_scores
+        array([0.75, 0.25], dtype=float32)
     """

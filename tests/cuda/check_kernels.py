@@ -23,6 +23,8 @@ SIZED_BY_DATA = {
     "mine_hard_examples",
     "nms",
     "non_max_suppression",
+    "rotated_nms",
+    "soft_nms",
 }
 CAPTURABLE = [name for name in OPS_ON_CUDA if name not in SIZED_BY_DATA]
 
@@ -37,7 +39,10 @@ def check(name, **arguments):
     return got
 
 
-@pytest.mark.parametrize("name", ["box_coder", "decode_nms", "generate_proposals", "matrix_nms", "yolo_box"])
+@pytest.mark.parametrize(
+    "name",
+    ["box_coder", "decode_nms", "generate_proposals", "matrix_nms", "rotated_iou", "soft_nms", "yolo_box"],
+)
 def test_boxes_and_scores_have_the_same_bits_as_on_the_cpu(name, monkeypatch):
     drawn = list(cases(name, 100, seeds=5))
     results = [run(name, **arguments) for _, arguments in drawn]
@@ -113,6 +118,18 @@ def test_hundreds_of_images_and_classes():
     check(
         "multiclass_nms", boxes=d.boxes(600, 2), scores=d.scores(600, 2), counts=counts, score_threshold=0.1
     )
+
+
+@pytest.mark.parametrize("name", ["rotated_nms", "soft_nms", "multiclass_nms"])
+def test_lists_of_several_windows_are_as_on_the_cpu(name, monkeypatch):
+    d = Draw(name, 1500)
+    boxes = {"rotated_nms": d.rotated_boxes(1, 1500), "soft_nms": d.boxes(1, 1500)}.get(name)
+    if boxes is None:
+        boxes = d.polygons(1, 1500, corners=4)
+    arguments = {"boxes": boxes, "scores": d.uniform(0, 1, 1, 1, 1500), "score_threshold": 0.01}
+    got = run(name, **arguments)
+    monkeypatch.delenv("ORT_DETOPS_LIBRARY")
+    assert_same_bits(got, run(name, **arguments))
 
 
 def test_hundreds_of_polygons():

@@ -101,6 +101,7 @@ class RandomNode final : public AttrSource {
       return Symbol("output_channels") * Symbol("pooled_height") * Symbol("pooled_width");
     }
     if (key == "PrepareImage.C") return data_.PickValueInArray({4, 4, 4, 3, 1});
+    if (key == "TextBoxes.H" || key == "TextBoxes.W") return static_cast<double>(Below(140));
     if (key == "MulticlassNms.B") return data_.PickValueInArray({4, 4, 4, 8, 32});
     if (key == "GenerateProposals.I") return static_cast<double>(2 + Below(2));
     const auto padded = [&](const char* side, const char* kernel, int axis) {

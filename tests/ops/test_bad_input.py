@@ -290,6 +290,8 @@ TOO_LARGE = {
     "psroi_pool": {"x": zeros(1, 2**20, 1, 1), "output_channels": 1, **LARGEST_GRID},
     "roi_align": {"x": zeros(1, 1, 1, 1), **LARGEST_GRID},
     "roi_pool": {"x": zeros(1, 1, 1, 1), **LARGEST_GRID},
+    "rotated_iou": {"boxes": zeros(50000, 5), "others": zeros(50000, 5)},
+    "rotated_roi_align": {"x": zeros(1, 1, 1, 1), **LARGEST_GRID, "boxes": zeros(2048, 5)},
     "target_assign": {"x": zeros(0, 1, 2**30), "match_indices": np.full((1, 2), -1)},
 }
 

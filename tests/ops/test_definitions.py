@@ -17,7 +17,7 @@ def check(name, arguments, seed):
 
 
 def test_every_op_on_tensors_of_numbers_has_cases():
-    assert set(CASES) == set(OPS_BY_BUILDER) - {"check_image"}
+    assert set(CASES) == set(OPS_BY_BUILDER) - {"check_image", "text_boxes"}  # These have tests of their own.
 
 
 @each_op

@@ -28,6 +28,9 @@ BATCHED = [
     "psroi_pool",
     "roi_align",
     "roi_pool",
+    "rotated_nms",
+    "rotated_roi_align",
+    "soft_nms",
     "ssd_target_assign",
     "target_assign",
     "yolo_box",
@@ -63,7 +66,7 @@ def renumber(name, single, result, n, boxes_before):
             np.int32
         )
         return single["scores"].size if single["scores"].ndim == 2 else single["scores"].shape[2]
-    if name == "non_max_suppression":
+    if "selected_indices" in result:
         result["selected_indices"][:, 0] = n
     return 0
 

@@ -167,3 +167,30 @@ def test_preparing_a_frame_on_several_threads(interpolation):
 def test_widening_and_narrowing_every_float16():
     x = np.arange(2**16, dtype=np.uint16).view(np.float16).reshape(1, 1, -1)
     check("interpolate", x=x, mode="nearest", scale=[2.0])
+
+
+@pytest.mark.parametrize("name", ["soft_nms", "rotated_nms"])
+def test_a_tree_of_three_levels_or_several_windows(name):
+    d = Draw(name, 4500)
+    boxes = scattered(d, 4500)
+    if name == "rotated_nms":
+        boxes = np.c_[boxes[:, :2], (boxes[:, 2:] - boxes[:, :2]) / 2, d.uniform(-3, 3, 4500)]
+    found = check(
+        name,
+        boxes=boxes[None],
+        scores=d.uniform(0, 1, 1, 1, 4500),
+        iou_threshold=0.1237,
+        score_threshold=0.01,
+    )
+    assert 1024 < len(found["selected_scores"]) < 4450
+
+
+@pytest.mark.parametrize("angle", [0, 0.3, np.pi / 4, np.pi / 2, 100])
+def test_rotated_boxes_whose_sides_coincide_far_from_the_origin(angle):
+    """Clipping polygons tends to fail on these: one box in three forms, its half, and its neighbour."""
+    x, y = 9000 + np.array([0, 0, 0, 10, 40]) * [[np.cos(angle)], [np.sin(angle)]]
+    boxes = f32(
+        np.c_[x, y, [40, 40, 8, 20, 40], [8, 8, 40, 8, 8], angle + np.pi * np.array([0, 1, 0.5, 0, 0])]
+    )
+    ious = run("rotated_iou", boxes=boxes[:1], others=boxes)["iou"]
+    np.testing.assert_allclose(ious, [[1, 1, 1, 0.5, 0]], atol=1e-4)

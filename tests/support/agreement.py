@@ -23,6 +23,9 @@ _TOLERANCES = {
     "prior_box": (1e-6, 1e-6),
     "psroi_pool": _SUMS,
     "roi_align": _SUMS,
+    "rotated_iou": _SUMS,
+    "rotated_roi_align": _SUMS,
+    "soft_nms": (1e-5, 1e-7),
     "yolo_box": _DECODED_PIXELS,
 }
 

@@ -507,6 +507,55 @@ def non_max_suppression(d):
     )
 
 
+def _selection(d):
+    return dict(
+        scores=d.scores(d.images, d.pick(1, 1 if d.size > 100 else 4), d.size),
+        score_threshold=d.pick(0.25, 0.01, 0.0, -5.0),
+        max_output_boxes_per_class=_limit(d, -1, -1, -1, 0),
+    )
+
+
+@_draws
+def soft_nms(d):
+    arguments, method = _selection(d), d.pick("linear", "gaussian", "hard")
+    if method == "gaussian":  # The last bit of `exp` would order scores that are close.
+        arguments["scores"] = d.spoil(d.uniform(0, 1, *arguments["scores"].shape))
+        arguments["score_threshold"] = d.pick(0.25, 0.01)
+    return dict(
+        boxes=d.boxes(d.images, d.size),
+        method=method,
+        iou_threshold=d.pick(0.5, 0.25, 0.0, 1.0),
+        sigma=d.pick(0.5, 0.1),
+        pixel_offset=d.flip(),
+        **arguments,
+    )
+
+
+@_draws
+def rotated_iou(d):
+    rows, columns = d.pick((d.size, d.pick(1, 19)), (d.pick(1, 19), d.size))
+    boxes = d.rotated_boxes(rows + columns, extent=d.pick(1, 100))
+    return dict(boxes=boxes[:rows], others=boxes[rows:])
+
+
+@_draws
+def rotated_nms(d):
+    """No IoU of boxes on a grid meets these thresholds, where rounding would decide."""
+    boxes = d.rotated_boxes(d.images, d.size)
+    if d.size > 100:
+        boxes[..., 2:4] /= 16  # The definition is slow for each pair that is near.
+    return dict(boxes=boxes, iou_threshold=d.pick(0.1237, 0.5113, 0.8317, 1.0), **_selection(d))
+
+
+@_draws
+def rotated_roi_align(d):
+    arguments, size = _pooling(d, most=150)
+    arguments["boxes"] = d.rotated_boxes(
+        len(arguments["boxes"]), extent=max(size) / arguments["spatial_scale"]
+    )
+    return dict(x=d.normal(d.images, _channels(d), *size), **arguments, **_sampling(d))
+
+
 @_draws
 def bipartite_match(d):
     counts = d.counts(d.pick(1, 5, 20, 129, 130, 200) if d.size <= 100 else d.pick(5, 40))

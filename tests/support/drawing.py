@@ -102,6 +102,17 @@ class Draw:
                 box[k] = self.pick(np.nan, np.inf, -np.inf, outward * 2.0**100, outward * 2.0**17, inverted)
         return f32(boxes).reshape(*shape, 4)
 
+    def rotated_boxes(self, *shape, extent=100.0):
+        """Random `cx, cy, w, h, angle`. Many have nearly the angle of another, or none."""
+        with np.errstate(invalid="ignore"):
+            x1, y1, x2, y2 = np.moveaxis(self.boxes(*shape, extent=extent), -1, 0)
+            frames = (x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1
+        angles = self.pick(
+            self.uniform(-7, 7, *shape), self.uniform(0.7, 0.9, *shape), self.uniform(-0.01, 0.01, *shape)
+        )
+        angles *= self.rng.random(shape) < self.pick(0.5, 1)
+        return np.stack([*frames, self.spoil(angles, 1e5, -0.0)], -1)
+
     def polygons(self, *shape, corners):
         """Random convex polygons, wound either way."""
         frames = self.rng.uniform([0, 0, 4, 4, 0], [20, 20, 15, 15, 6], (*shape, 1, 5))

@@ -8,11 +8,14 @@
 
 #include "core/boxes.h"
 #include "core/ops.h"
+#include "core/rotated.h"
 #include "core/yolo.h"
 
 namespace detops {
 struct ImagePlane;
-}
+class RotatedGrid;
+struct RotatedSampling;
+}  // namespace detops
 
 namespace detops::cpu {
 
@@ -86,6 +89,31 @@ using DecayByBetterFn = MatrixResult(const MatrixRule& rule, const Box& box, con
                                      const float* largest_ious, size_t count);
 // Where a value is above `best`, replaces it and notes `row` in `best_row`.
 using KeepLargerFn = void(const float* values, size_t count, int32_t row, float* best, int32_t* best_row);
+
+// Bit i is set if the box touches box i of the block.
+using TouchedLanesFn = uint32_t(const Box& box, const BoxBlock& block);
+// The first lane with the highest of kBlock scores, none of which is NaN.
+using BestLaneFn = int(const float* scores);
+// Lowers the kBlock scores of the boxes. One that is not above `floor` becomes minus infinity.
+using DecayScoresFn = void(const SoftRule& rule, const Box& selected, const BoxBlock& boxes, float floor,
+                           float* scores);
+// Bit i % 64 of word i / 64 is set if value i is above the threshold.
+using BitsAboveFn = void(const float* values, size_t count, float threshold, uint64_t* words);
+
+// --- rotated.cpp
+
+struct alignas(64) RotatedBlock {
+  float x[kBlock], y[kBlock], half_w[kBlock], half_h[kBlock], cos[kBlock], sin[kBlock];
+};
+using RotatedIousFn = void(const RotatedBox& box, const RotatedBlock* others, size_t count, float* out);
+// Gives minus infinity as a score to each of the boxes that `kept` suppresses.
+using StrikeRotatedFn = void(const RotatedBox& kept, const RotatedBlock& boxes, float threshold,
+                             float* scores);
+
+constexpr int kRotatedChannels = 4 * kBlock;
+// Cells and bins have `depth` floats: whole blocks, and at most kRotatedChannels.
+using PoolRotatedBoxFn = void(const RotatedGrid& grid, const RotatedSampling& sampling,
+                              const float* const* rows, size_t depth, float* bins);
 
 // --- resampling.cpp. A "pixel" is kBlock floats.
 
@@ -271,6 +299,8 @@ using NormalizePixelsFn = void(const float* x, size_t pixels, size_t channels, c
   X(Transpose) X(Widen) X(Narrow) \
   X(DecodeBoxes) X(EncodeBoxes) X(Similarities) X(DecodeYolo) \
   X(FindAtLeast) X(AnySuppresses) X(AnyTileSuppresses) X(DecayByBetter) X(KeepLarger) \
+  X(TouchedLanes) X(BestLane) X(DecayScores) X(BitsAbove) \
+  X(RotatedIous) X(StrikeRotated) X(PoolRotatedBox) \
   X(PoolBox) X(LocateMaxima) X(BlendRows) X(BlendPixels) X(BlendWindows) \
   X(BlendByteRows) X(BlendQuads) X(NormalizePlanes) \
   X(Multiply) X(FilterToPoints) X(TileToPoints) X(PointsToTile) \

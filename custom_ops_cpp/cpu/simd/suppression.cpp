@@ -95,4 +95,44 @@ void KeepLarger(const float* values, size_t count, int32_t row, float* best, int
   }
 }
 
+uint32_t TouchedLanes(const Box& box, const BoxBlock& block) {
+  uint32_t bits = 0;
+  DETOPS_UNROLL for (int i = 0; i < kBlock; i += kLanes) {
+    bits |= BitsOf(~Apart(SplatBox(box), BoxesAt(&block, i))) << i;
+  }
+  return bits;
+}
+
+int BestLane(const float* scores) {
+  Floats best = Load(scores);
+  DETOPS_UNROLL for (int i = kLanes; i < kBlock; i += kLanes) best = Max(best, Load(scores + i));
+  // Each step halves the lanes that differ.
+  DETOPS_UNROLL for (int lanes = kLanes; lanes > 1; lanes /= 2) {
+    best = Max(Shuffle<Unzip<1, 0>>(best, best), Shuffle<Unzip<1, 1>>(best, best));
+  }
+  uint32_t bits = 0;
+  DETOPS_UNROLL for (int i = 0; i < kBlock; i += kLanes) bits |= BitsOf(Load(scores + i) == best) << i;
+  return __builtin_ctz(bits);
+}
+
+void DecayScores(const SoftRule& rule, const Box& selected, const BoxBlock& boxes, float floor,
+                 float* scores) {
+  DETOPS_UNROLL for (int i = 0; i < kBlock; i += kLanes) {
+    const Floats lowered = Load(scores + i) * rule.Decay(SplatBox(selected), BoxesAt(&boxes, i));
+    Store(lowered > floor ? lowered : Splat<Floats>(-INFINITY), scores + i);
+  }
+}
+
+void BitsAbove(const float* values, size_t count, float threshold, uint64_t* words) {
+  constexpr size_t kWordBits = 64;
+  for (size_t i = 0; i < count; i += kWordBits) {
+    const size_t left = Min(count - i, kWordBits);
+    uint64_t bits = 0;
+    for (size_t k = 0; k < left; k += kLanes) {
+      bits |= uint64_t{BitsOf(LoadUpTo(values + i + k, left - k) > threshold) & FirstBits(left - k)} << k;
+    }
+    *words++ = bits;
+  }
+}
+
 }  // namespace detops::cpu::DETOPS_ISA

@@ -19,7 +19,8 @@ from support.rewriting import kinds, our_ops, parse, random_boxes
 from support.sessions import convert_tensors, run, run_model
 
 FOR_TRAINING = ["bipartite_match", "mine_hard_examples", "ssd_target_assign", "target_assign"]
-each_op = pytest.mark.parametrize("name", [name for name in CASES if name not in FOR_TRAINING])
+NOT_IN_ONNX = ["rotated_iou", "rotated_nms", "rotated_roi_align", "soft_nms"]
+each_op = pytest.mark.parametrize("name", [name for name in CASES if name not in FOR_TRAINING + NOT_IN_ONNX])
 
 
 def expressible(name, arguments):
@@ -199,3 +200,9 @@ def test_our_op_inside_a_models_own_function(optimized):
 def test_an_unknown_target():
     with pytest.raises(DetopsError, match=r"target must be one of 'default', 'cpu', 'standard', got 'npu'"):
         find_target("npu")
+
+
+@pytest.mark.parametrize("name", NOT_IN_ONNX)
+def test_an_op_without_a_standard_form_is_named(name):
+    with pytest.raises(UnsupportedError, match=name.title().replace("_", "")):
+        expanded(name, case(name, 7), fixed_sizes=False)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from support.definitions import boxes, images, maps, pooling, priors, proposals, suppression, targets
+from support.definitions import boxes, images, maps, pooling, priors, proposals, rotated, suppression, targets
 from support.sessions import OPS_BY_BUILDER, name_outputs
 
-_MODULES = boxes, images, maps, pooling, priors, proposals, suppression, targets
+_MODULES = boxes, images, maps, pooling, priors, proposals, rotated, suppression, targets
 
 
 def _widened(tensor):

@@ -14,6 +14,7 @@ from support.definitions.common import (
     join,
     pad,
     rows_of_images,
+    sides,
     signed_area,
 )
 
@@ -26,7 +27,7 @@ def _shoelace(polygon):
     return sum((p.conjugate() * q).imag for p, q in _edges(polygon)) / 2
 
 
-def _convex_iou(a, b):
+def convex_iou(a, b):
     """The IoU of two convex polygons.
 
     Cuts one polygon along each edge of the other. Points are complex numbers.
@@ -69,7 +70,7 @@ def multiclass_nms(boxes, scores, counts, nms_threshold, nms_eta, keep_top_k, no
     width, shared, results = boxes.shape[2], scores.ndim == 3, []
 
     def measure(box, others):
-        return iou(box, others, not normalized) if width == 4 else [_convex_iou(box, b) for b in others]
+        return iou(box, others, not normalized) if width == 4 else [convex_iou(box, b) for b in others]
 
     for n, rows in enumerate([None] * len(scores) if shared else rows_of_images(counts, len(scores))):
         image_scores, found = scores[n] if shared else scores[rows].T, []
@@ -135,3 +136,27 @@ def non_max_suppression(
         kept = greedy_nms(corners[n, order], partial(_plain_iou, nothing=0), threshold, limit=max(limit, 0))
         selected.append([(n, label, box) for box in order[kept]])
     return join(selected, 3)
+
+
+def soft_nms(
+    boxes, scores, method, iou_threshold, sigma, pixel_offset, score_threshold, max_output_boxes_per_class
+):
+    boxes = boxes + f32([0, 0, pixel_offset, pixel_offset])
+    areas = signed_area(boxes, 0)
+    is_proper = (sides(boxes, 0) > 0).all(-1) & (areas > 0) & np.isfinite(areas)
+    indices, selected = [], []
+    for n, c in np.ndindex(scores.shape[:2]):
+        now, count = scores[n, c].copy(), 0
+        while (left := np.flatnonzero(now > score_threshold)).size and count != max_output_boxes_per_class:
+            best, count = left[now[left].argmax()], count + 1
+            indices.append((n, c, best))
+            selected.append(now[best])
+            shared = clamped_overlap(boxes[n, best], boxes[n, left], 0)
+            ious = shared / (areas[n, best] + areas[n, left] - shared)
+            ious[~(is_proper[n, best] & is_proper[n, left])] = 0
+            if method == "gaussian":
+                now[left] *= exp(-(ious * ious) / sigma)
+            else:
+                now[left] *= np.where(ious > iou_threshold, (1 - ious) * (method == "linear"), f32(1))
+            now[best] = np.nan
+    return np.reshape(indices, (-1, 3)), selected

@@ -28,7 +28,7 @@ def batched_loop(g: Draft, node: ir.Node) -> list[Value] | None:
         except NotPerImage:
             return None
     rows = _joined(node) if node.op_type == "ConcatFromSequence" else _joined_if_several(node)
-    return rows and [rows]
+    return None if rows is None else [rows]
 
 
 def _joined(concat: ir.Node) -> Value | None:

@@ -19,7 +19,7 @@ GROUP_NORM = "ai.detops.ChannelsLastGroupNorm"
 def channels_last_group_norm(g: Draft, node: ir.Node) -> list[Value] | None:
     """One rule also for the scale and the shift, which come as nodes of their own."""
     normalized = _from_reshapes(g, node) if node.op_type == "Reshape" else _with_affine_step(g, node)
-    return normalized and [to_channels_first(g, normalized)]
+    return None if normalized is None else [to_channels_first(g, normalized)]
 
 
 def _from_reshapes(g: Draft, restoring: ir.Node) -> Value | None:

@@ -15,6 +15,7 @@ from . import (
 from .expansion import refuses
 
 _FOR_TRAINING = "BipartiteMatch", "MineHardExamples", "SsdTargetAssign", "TargetAssign"
+_ROTATED = "RotatedIou", "RotatedNms", "RotatedRoiAlign"
 
 EXPANSIONS = (
     boxes.box_clip,
@@ -45,6 +46,9 @@ EXPANSIONS = (
     suppression.nms,
     suppression.non_max_suppression,
     *(refuses(name, "it makes targets for training") for name in _FOR_TRAINING),
+    *(refuses(name, "ONNX has no op for rotated boxes") for name in _ROTATED),
+    refuses("SoftNms", "each of its steps depends on the one before"),
+    refuses("TextBoxes", "ONNX has no op that finds connected regions"),
     refuses("CheckImage", "it guards the decoder of onnxruntime-extensions, which is no standard op"),
 )
 """A rule for every op of the domain."""
