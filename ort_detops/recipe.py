@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
 from ort_detops.errors import DetopsError
 from ort_detops.outputs.description import Outputs, Stored, classes_of, with_changes
 from ort_detops.outputs.labels import class_offset, label_note
+from ort_detops.outputs.raw import Raw
 
 if TYPE_CHECKING:
     import onnx
@@ -18,6 +19,7 @@ __all__ = [
     "HeadSettings",
     "LayoutRules",
     "Letterbox",
+    "LimitSide",
     "Normalize",
     "Pad",
     "Recipe",
@@ -87,6 +89,22 @@ class ResizeShort(Stored):
     interpolation: Interpolation = "linear"
 
 
+class LimitSide(Stored):
+    """PaddleOCR's rule: scale only as far as it takes to meet `limit`, then stretch to multiples of 32.
+
+    `longest` is the most that the long side may be, `shortest` the least that the short side may be, and
+    `exact` what the long side is made. The long side is then held to 4,000.
+    """
+
+    op: Literal["limit_side"] = "limit_side"
+    limit: Side
+    kind: Literal["longest", "shortest", "exact"] = "longest"
+    interpolation: Interpolation = "linear"
+
+    MULTIPLE: ClassVar[int] = 32
+    LONGEST: ClassVar[int] = 4000
+
+
 class Normalize(Stored):
     """`(x - mean) / std` for each channel, in the channels' current order. Pixels start as 0 to 255."""
 
@@ -117,12 +135,16 @@ class Pad(Stored):
 
 
 class Letterbox(Stored):
-    """Scale to fit inside `size` (height, width), and pad to it all round. An odd pixel goes last."""
+    """Scale to fit inside `size` (height, width), and pad to it all round. An odd pixel goes last.
+
+    Without `centred` it is YOLOX's rule: sizes are rounded down, and the padding is below and to the right.
+    """
 
     op: Literal["letterbox"] = "letterbox"
     size: tuple[Side, Side]
     fill: tuple[float, float, float] = (0.0, 0.0, 0.0)
     interpolation: Interpolation = "linear"
+    centred: bool = True
 
 
 class Warp(Stored):
@@ -135,7 +157,7 @@ class Warp(Stored):
     size: tuple[Side, Side]
 
 
-Resizing = Resize | ResizeShort | Letterbox | Warp
+Resizing = Resize | ResizeShort | LimitSide | Letterbox | Warp
 Step = Annotated[Resizing | Normalize | ToBgr | Pad, Field(discriminator="op")]
 
 
@@ -183,6 +205,8 @@ class Recipe(Stored):
     """The lowest score worth showing."""
     outputs: Outputs | None = None
     """What each of the model's outputs holds. None leaves that to be inferred from each run."""
+    raw: Raw | None = None
+    """In place of `outputs`, if the model stops before its detections: what is left to do."""
     layout: LayoutRules | None = None
     head: HeadSettings | None = None
     """In an exported file: the settings of the NMS that the exporter added, if it added one."""
@@ -210,7 +234,7 @@ class Recipe(Stored):
         if role.classes is not None:
             offset = class_offset(self.labels, role.classes, role.first_class)
             outputs = with_changes(outputs, role, class_offset=offset)
-        return self.model_copy(update={"outputs": outputs})
+        return self.model_copy(update={"outputs": outputs, "raw": None})
 
     def store(self, model: onnx.ModelProto) -> None:
         """Put the recipe in the model's metadata, in place of any earlier one."""

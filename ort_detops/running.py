@@ -8,7 +8,9 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ort_detops.errors import DetopsError
-from ort_detops.session import LOG_FATAL_ONLY, Device, Model, open_session
+from ort_detops.session import LOG_FATAL_ONLY, Device, Model, import_runtime, open_session
+
+_LOG_ERRORS = 3
 
 
 class RunError(DetopsError):
@@ -25,12 +27,24 @@ def open_model(model: Model, device: Device = "cpu", threads: int | None = None)
             )
         if not path.is_file():
             raise DetopsError(f"{name}: no such file")
+    options = import_runtime().SessionOptions()
+    # Others' files draw hundreds of warnings that no user can act on.
+    options.log_severity_level = _LOG_ERRORS
     try:
-        return open_session(model, device=device, threads=threads)
+        return open_session(model, device=device, threads=threads, options=options)
     except DetopsError:
         raise
     except Exception as error:  # The runtime's errors have no closer base class.
-        raise DetopsError(f"ONNX Runtime can't load {name}: {error}") from None
+        advice = (
+            ". `ort-detops optimize` replaces the ops of TensorRT, mmdeploy and mmcv"
+            if lacks_op(error)
+            else ""
+        )
+        raise DetopsError(f"ONNX Runtime can't load {name}: {error}{advice}") from None
+
+
+def lacks_op(error: Exception) -> bool:
+    return "is not a registered function/op" in str(error) or "No Op registered" in str(error)
 
 
 def run_by_name(session: Any, feeds: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:

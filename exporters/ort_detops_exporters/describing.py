@@ -22,6 +22,8 @@ def finish_and_describe(g: Graph, recipe: Recipe, saved_by: str, *, add_nms: boo
     settings, recipe = recipe.head or HeadSettings(), recipe.model_copy(update={"head": None})
     if recipe.outputs and {role.name for role in recipe.outputs} <= {value.name for value in g.body.outputs}:
         return recipe.describing(recipe.outputs)
+    if recipe.raw is not None and not add_nms:
+        return recipe
     feeds = {(value.name, last_size(value)) for value in g.body.inputs}
     is_old = bool(feeds & _OLD_FEEDS) or (saved_by.startswith("1.") and saved_by[2].isdigit())
     outputs = describe_graph(g.body)

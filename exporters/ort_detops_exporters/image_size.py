@@ -12,7 +12,7 @@ from functools import partial
 import onnx_ir as ir
 
 from ort_detops.graph import Graph
-from ort_detops.recipe import Letterbox, Pad, Resize, ResizeShort, Step, Warp
+from ort_detops.recipe import Letterbox, LimitSide, Pad, Resize, ResizeShort, Resizing, Step, Warp
 
 from .errors import ModelFileError, UnsupportedError
 from .program import Program, walk
@@ -91,7 +91,7 @@ def _declared_image(program: Program) -> tuple[str, Size] | None:
 
 def size_made_by(steps: Sequence[Step], declared: Size) -> Size | None:
     """The one size that the steps give every photo, or None. Steps that say nothing of size leave it."""
-    if not any(isinstance(step, Resize | ResizeShort | Letterbox | Warp | Pad) for step in steps):
+    if not any(isinstance(step, Resizing | Pad) for step in steps):
         return declared
     is_exact, largest = False, (math.inf, math.inf)
     for step in steps:
@@ -102,6 +102,8 @@ def size_made_by(steps: Sequence[Step], declared: Size) -> Size | None:
                 is_exact, largest = True, step.size
             case ResizeShort():
                 is_exact, largest = False, (step.longest, step.longest)
+            case LimitSide():
+                is_exact, largest = False, (math.inf, math.inf)
             case Pad() if math.inf not in largest:
                 needed = [side + step.centred for side in largest]
                 is_exact = is_exact or all(a <= b for a, b in zip(needed, step.size, strict=True))
@@ -118,7 +120,8 @@ def _awkward_size(steps: Sequence[Step], declared: Size) -> Size:
 
     A graph that has its size built in fails on it, and so does one that needs more padding than it gets.
     """
-    multiple = next((step.multiple for step in reversed(steps) if isinstance(step, Pad)), 1)
+    least = LimitSide.MULTIPLE if any(isinstance(step, LimitSide) for step in steps) else 1
+    multiple = next((step.multiple for step in reversed(steps) if isinstance(step, Pad)), least)
     height, width = ((math.ceil((side + _LARGEST_STRIDE) / multiple) | 1) * multiple for side in declared)
     return height, width + 2 * multiple
 

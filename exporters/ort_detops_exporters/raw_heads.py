@@ -1,21 +1,17 @@
 """Adds decoding and NMS to a Paddle detector that was saved without them."""
 
-import math
-
-import numpy as np
-import onnx_ir as ir
-
 from ort_detops import ops
 from ort_detops.graph import Graph, Value
 from ort_detops.outputs import Counts, Outputs, Rows, Unread
 from ort_detops.outputs.description import BOX, CLASS, SCORE
+from ort_detops.outputs.finishing import COUNTS, ROWS
+from ort_detops.outputs.grids import cell_count, cell_places, distance_boxes
 from ort_detops.outputs.inference.heads import BoxesAndScores, DistanceLevels, PaddleHead, ScoredBoxes
 from ort_detops.outputs.inference.provenance import ancestors, last_size, makers
 from ort_detops.recipe import HeadSettings
 
 from .errors import UnsupportedError
 
-ROWS, COUNTS = "detections", "detections.counts"
 _END = 2**31 - 1
 _FINEST_STRIDE = 8
 
@@ -85,29 +81,17 @@ def _decoded(g: Graph, head: PaddleHead, settings: HeadSettings) -> tuple[Value,
 
 
 def _level_boxes(g: Graph, logits: Value, stride: int) -> Value:
-    """Each side lies at the mean of a distribution over whole cells, from the centre of the box's cell."""
-    bins = (last_size(logits) or 0) // 4
-    chances = g.op("Softmax", g.op("Reshape", logits, [0, 0, 4, bins]), axis=3)
-    distances = g.op("Squeeze", g.op("MatMul", chances, np.arange(bins, dtype=np.float32)[:, None]), axes=[3])
-    cells = g.op("Add", _cell_centres(g, logits, stride), g.op("Mul", distances, [-1.0, -1.0, 1.0, 1.0]))
-    return g.op("Mul", cells, float(stride))
-
-
-def _cell_centres(g: Graph, level: Value, stride: int) -> Value:
-    """x, y, x, y for each cell of the level, row by row, in cells."""
     image = _image(g)
-    (_, _, height, width), (_, cells, _) = list(image.shape or ()), list(level.shape or ())
+    (_, _, height, width), (_, cells, _) = list(image.shape or ()), list(logits.shape or ())
     if isinstance(height, int) and isinstance(width, int) and isinstance(cells, int):
-        expected = math.ceil(height / stride) * math.ceil(width / stride)
+        expected = cell_count((height, width), stride)
         if cells != expected:
             raise UnsupportedError(
-                f"{level.name!r} has {cells} cells, but a stride of {stride} gives {expected}. "
+                f"{logits.name!r} has {cells} cells, but a stride of {stride} gives {expected}. "
                 "Put the head's strides in the config file, as fpn_stride."
             )
-    grid = g.op("Div", g.op("Add", g.op("Shape", image, start=2), stride - 1), stride)
-    numbers = g.op("Unsqueeze", g.op("Range", 0, g.op("ReduceProd", grid, keepdims=0), 1), axes=[1])
-    x, y = (g.op(part, numbers, g.op("Gather", grid, 1)) for part in ("Mod", "Div"))
-    return g.op("Add", g.op("Cast", g.op("Concat", x, y, x, y, axis=1), to=ir.DataType.FLOAT), 0.5)
+    places = cell_places(g, g.op("Shape", image, start=2), [stride])
+    return distance_boxes(g, logits, (last_size(logits) or 0) // 4, *places, offset=0.5)
 
 
 def _image(g: Graph) -> Value:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from ort_detops.cli import recipe_options as shared
 from ort_detops.cli import terminal
 from ort_detops.cli.options import TargetOption, output_file
 from ort_detops.cli.outputs import check_outputs
@@ -15,11 +16,6 @@ if TYPE_CHECKING:
     from ort_detops.recipe import Recipe
 
 PADDLE_PATH_HELP = "A Paddle inference model: its folder or the one above, its graph file, or an archive."
-
-
-def _option(text: str, *names: str, **settings: Any) -> Any:
-    panel = "Pre-processing and labels (each overrides the model's config file)"
-    return typer.Option(*names, help=text, rich_help_panel=panel, **settings)
 
 
 def _serving(text: str, *names: str) -> Any:
@@ -89,41 +85,37 @@ def export(
             "A layer stays in float if int8 adds more than this share of noise. Default: 0.01.", min=0, max=1
         ),
     ] = None,
-    config: Annotated[Path | None, _option("A config file to read in place of the model's own.")] = None,
-    no_config: Annotated[bool, _option("Read no config file.", "--no-config")] = False,
-    labels: Annotated[Path | None, _option("A text file with one label a line, from class 0 on.")] = None,
-    threshold: Annotated[float | None, _option("The lowest score that `run` shows.", min=0, max=1)] = None,
+    config: shared.Config = None,
+    no_config: Annotated[bool, shared.recipe_option("Read no config file.", "--no-config")] = False,
+    labels: shared.Labels = None,
+    threshold: shared.Threshold = None,
     size: Annotated[
         str | None,
-        _option("Stretch photos to this size. With --batch, fix the image's too.", metavar="HEIGHT,WIDTH"),
+        shared.recipe_option(
+            "Give photos this size. With --batch, fix the image's too.", metavar="HEIGHT,WIDTH"
+        ),
     ] = None,
-    short_side: Annotated[int | None, _option("Scale photos' short side to this.")] = None,
-    max_side: Annotated[int | None, _option("With --short-side: the limit on the long side.")] = None,
-    interpolation: Annotated[
-        Literal["nearest", "linear", "cubic", "area", "lanczos"] | None,
-        _option("OpenCV's filter. Default: linear."),
-    ] = None,
-    bgr: Annotated[bool | None, _option("The model's channel order. Default: RGB.", "--bgr/--rgb")] = None,
-    mean: Annotated[
-        str | None, _option("Subtract this, in the model's channel order.", metavar="A,B,C")
-    ] = None,
-    std: Annotated[str | None, _option("Then divide by this.", metavar="A,B,C")] = None,
-    pixel_range: Annotated[
-        Literal["1", "255"] | None,
-        _option("What white is before --mean and --std. Default: 255 if either passes 1, else 1."),
-    ] = None,
-    pad_to: Annotated[int | None, _option("Pad each side with zeros to a multiple of this.")] = None,
+    short_side: shared.ShortSide = None,
+    max_side: shared.MaxSide = None,
+    interpolation: shared.Interpolation = None,
+    bgr: shared.Bgr = None,
+    mean: shared.Mean = None,
+    std: shared.Std = None,
+    pixel_range: shared.PixelRange = None,
+    pad_to: shared.PadTo = None,
+    fit: shared.Fit = None,
+    fill: shared.Fill = None,
 ) -> None:
     """Convert a Paddle inference model to one ONNX file, with its pre-processing and labels."""
     from ort_detops.cli.precision_flags import PrecisionFlags
-    from ort_detops.cli.recipe_flags import StepFlags, fixed_size, with_flags
+    from ort_detops.cli.recipe_flags import StepFlags, fixed_size, labels_from, with_flags
     from ort_detops.compatibility import runs_only_on_cpu
     from ort_detops.photos.feeding import check_fit, declared_feeds
     from ort_detops.recipe import Recipe, RecipeError
     from ort_detops.serving import with_preprocessing
     from ort_detops.serving.triton import EXTENSIONS_LIBRARY, TritonFolder
     from ort_detops_exporters import ExportControls, export_paddle, save_model
-    from ort_detops_exporters.config import read_config, read_labels, read_recipe
+    from ort_detops_exporters.config import read_config, read_recipe
     from ort_detops_exporters.readers.locate import archive_of, located
 
     start = time.perf_counter()
@@ -148,8 +140,10 @@ def export(
         inputs = [config, labels, path, archive_of(path), *paddle_files(graph), *(int8 or [])]
         check_outputs(outputs, filter(None, inputs))
         recipe = read_config(config) if config else None if no_config else read_recipe(graph.parent)
-        flags = StepFlags(size, short_side, max_side, interpolation, bgr, mean, std, pixel_range, pad_to)
-        recipe = with_flags(recipe or Recipe(), flags, read_labels(labels) if labels else None, threshold)
+        flags = StepFlags(
+            size, short_side, max_side, interpolation, bgr, mean, std, pixel_range, pad_to, fit, fill
+        )
+        recipe = with_flags(recipe or Recipe(), flags, labels_from(labels), threshold)
         declared_size = fixed_size(recipe, flags, input_size, has_batch=batch is not None)
         if (preprocess or decode) and padded:
             batch = 1  # So that the rows are declared as a number.
@@ -174,7 +168,7 @@ def export(
     model = precision.apply(model)
     recipe = Recipe.load(model) or recipe
     if preprocess or decode:
-        model = with_preprocessing(model, decode=decode)
+        model = with_preprocessing(model, decode=decode, finish=target != "standard")
     elif recipe.steps is not None:
         try:
             check_fit(model, recipe)
@@ -198,6 +192,11 @@ def export(
         )
     if target == "cpu" and not runs_only_on_cpu(model):
         terminal.note("--target cpu changed nothing, since ONNX Runtime is as fast on this model's layers.")
+    if recipe.raw is not None and (target == "standard" or not (preprocess or decode)):
+        terminal.note(
+            "the file gives a map of text. `run` finds the boxes in it; with --preprocess or --decode, and "
+            "the op library, the file does."
+        )
     for note in _notes(recipe):
         terminal.note(note)
 
@@ -221,7 +220,7 @@ def _notes(recipe: "Recipe") -> Iterator[str]:
             f"{recipe.unsupported or 'no config file was read'}, so the file holds no pre-processing. For "
             "`ort-detops run`, export with --config, or with --mean, --std and --size or --short-side."
         )
-    elif recipe.outputs is None:
+    elif recipe.outputs is None and recipe.raw is None:
         yield "the outputs are no known kind of detections, so `ort-detops run` may refuse this model."
 
 

@@ -1,12 +1,16 @@
-"""Lays the flags of `export` over a config file's recipe."""
+"""Lays the flags of `export` and `optimize` over the recipe that came with a model."""
 
 from dataclasses import astuple, dataclass
+from pathlib import Path
 
 from pydantic import ValidationError
 
+from ort_detops.cli.recipe_options import FitName
+from ort_detops.outputs.coco import LABEL_SETS
 from ort_detops.recipe import (
     MAX_SIDE,
     Interpolation,
+    Letterbox,
     Normalize,
     Pad,
     Recipe,
@@ -19,7 +23,10 @@ from ort_detops.recipe import (
     Warp,
     first_problem,
 )
+from ort_detops_exporters.config import read_labels
 from ort_detops_exporters.image_size import size_made_by
+
+_USUAL_GREY = 114
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,14 @@ class StepFlags:
     std: str | None
     pixel_range: str | None
     pad_to: int | None
+    fit: FitName | None = None
+    fill: int | None = None
+
+
+def labels_from(path: Path | None) -> tuple[str, ...] | None:
+    if path is None:
+        return None
+    return LABEL_SETS[str(path)] if str(path) in LABEL_SETS and not path.is_file() else read_labels(path)
 
 
 def with_flags(
@@ -49,7 +64,7 @@ def with_flags(
                     "(--mean 0 --std 1 only scales pixels to 0..1)"
                 )
             steps = _with_resize(_with_colours(list(recipe.steps or ()), flags), flags)
-            changes |= {"steps": _with_padding(steps, flags.pad_to), "unsupported": None}
+            changes |= {"steps": _with_padding(_with_fit(steps, flags), flags.pad_to), "unsupported": None}
         return Recipe.model_validate(dict(recipe) | changes)
     except ValidationError as error:
         raise RecipeError(f"bad pre-processing flag: {first_problem(error)}") from None
@@ -130,6 +145,23 @@ def _with_resize(steps: list[Step], flags: StepFlags) -> list[Step]:
         change = {"interpolation": method}
         return [step.model_copy(update=change) if step in filtered else step for step in steps]
     return [resize, *(step for step in steps if step not in earlier)]
+
+
+def _with_fit(steps: list[Step], flags: StepFlags) -> list[Step]:
+    if flags.fill is not None and flags.fit not in ("pad", "letterbox"):
+        raise RecipeError("--fill goes with --fit pad or --fit letterbox")
+    if flags.fit is None:
+        return steps
+    old = next((step for step in steps if isinstance(step, Resize | Letterbox)), None)
+    if old is None or flags.pad_to is not None:
+        raise RecipeError("--fit needs --size, and can't go with --short-side or --pad-to")
+    fitted: Step = Resize(size=old.size, interpolation=old.interpolation)
+    if flags.fit != "stretch":
+        grey = _USUAL_GREY if flags.fill is None else flags.fill
+        fitted = Letterbox(
+            size=old.size, fill=(grey,) * 3, interpolation=old.interpolation, centred=flags.fit == "letterbox"
+        )
+    return [fitted, *(step for step in steps if not isinstance(step, Resizing | Pad))]
 
 
 def _with_padding(steps: list[Step], multiple: int | None) -> list[Step]:

@@ -16,6 +16,7 @@ from ort_detops.outputs.description import (
     geometry_of,
 )
 from ort_detops.outputs.inference import describe_graph, describe_model, infer_outputs, settled
+from ort_detops.outputs.raw import RawHead, TextMap
 from ort_detops.outputs.table import DetectionTable, images_of_rows, read_table
 
 __all__ = [
@@ -28,7 +29,9 @@ __all__ = [
     "NotDetectionsError",
     "Outputs",
     "OutputsError",
+    "RawHead",
     "Rows",
+    "TextMap",
     "Units",
     "Unread",
     "Vectors",

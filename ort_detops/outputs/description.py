@@ -10,6 +10,7 @@ from ort_detops.errors import DetopsError
 CLASS, SCORE = "class", "score"
 BOX = ("x1", "y1", "x2", "y2")
 CORNERS = (*BOX, "x3", "y3", "x4", "y4")
+ROTATED = ("cx", "cy", "w", "h", "angle")
 # A page's parts are read by rising ORDER, and then by falling ORDER_TIEBREAK.
 ORDER, ORDER_TIEBREAK = "order", "order_tiebreak"
 
@@ -48,7 +49,7 @@ class Rows(Stored):
     holds: Literal["rows"] = "rows"
     name: str
     columns: tuple[str, ...] | None = None
-    """`class`, `score`, and `x1` to `y2` or `x1` to `y4`. Any other is kept under its name. None: infer."""
+    """`class`, `score`, and the coordinates. Any other is kept under its name. None: infer."""
     units: Units | None = None
     """None: the photo's pixels if the model is told its size, and otherwise as the values suggest."""
     stride: Annotated[int, Field(ge=1)] = 1
@@ -64,7 +65,10 @@ class Rows(Stored):
 
     @property
     def coordinates(self) -> tuple[str, ...]:
-        return tuple(column for column in CORNERS if column in (self.columns or ()))
+        """`x1` to `y2`, `x1` to `y4`, or `cx`, `cy`, `w`, `h` and `angle`."""
+        columns = self.columns or ()
+        corners = tuple(column for column in CORNERS if column in columns)
+        return ROTATED if not corners and set(ROTATED) <= set(columns) else corners
 
 
 class Counts(Stored):
@@ -81,6 +85,8 @@ class Masks(Stored):
     name: str
     over: Literal["photo", "input", "box"] = "photo"
     """What it covers: the photo pixel for pixel, the model's input, or the row's box, once for each class."""
+    prototypes: str | None = None
+    """If given, `name` holds weights for this output's maps. A mask is where their sum is positive."""
 
 
 class Vectors(Stored):
@@ -159,7 +165,9 @@ def _complete(roles: tuple[Role, ...]) -> tuple[Role, ...]:
     if SCORE not in columns:
         raise ValueError(f"the columns must include {SCORE!r}")
     coordinates = [role.coordinates for role in rows if role.coordinates]
-    if coordinates not in ([BOX], [CORNERS]) and (coordinates or not masks or masks[0].over == "box"):
+    if coordinates not in ([BOX], [CORNERS], [ROTATED]) and (
+        coordinates or not masks or masks[0].over == "box"
+    ):
         raise ValueError("one output must have the columns x1 to y2, or x1 to y4, unless masks stand alone")
     return roles
 

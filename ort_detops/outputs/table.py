@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from ort_detops.outputs.description import (
     CLASS,
+    CORNERS,
+    ROTATED,
     SCORE,
     Counts,
     MalformedOutputsError,
@@ -56,6 +58,8 @@ def read_table(arrays: Mapping[str, Array], outputs: Outputs) -> DetectionTable:
         raise MalformedOutputsError(f"{', '.join(role.name for role in rows)} differ in length")
     geometry, numbers = geometry_of(outputs), columns.pop(CLASS, np.zeros_like(columns[SCORE]))
     coordinates = [columns.pop(name) for name in geometry.coordinates]
+    if geometry.coordinates == ROTATED:
+        coordinates = _corners(*coordinates)
     vectors = {role.key: _array(arrays, role.name) for role in outputs if isinstance(role, Vectors)}
     offset = classes_of(outputs).class_offset
     return DetectionTable(
@@ -64,7 +68,7 @@ def read_table(arrays: Mapping[str, Array], outputs: Outputs) -> DetectionTable:
         scores=columns.pop(SCORE),
         points=np.column_stack(coordinates) if coordinates else np.zeros((len(numbers), 0)),
         geometry=geometry,
-        masks=next((_array(arrays, role.name) for role in outputs if isinstance(role, Masks)), None),
+        masks=next((_masks(arrays, role, geometry) for role in outputs if isinstance(role, Masks)), None),
         extras=columns | vectors,
         sources=tuple(role.name for role in rows),
         per_row=tuple(role.name for role in outputs if isinstance(role, Masks | Vectors)),
@@ -100,8 +104,25 @@ def _array(arrays: Mapping[str, Array], name: str) -> Array:
     return arrays[name]
 
 
+def _masks(arrays: Mapping[str, Array], role: Masks, geometry: Rows) -> Array:
+    """Where the rows have an axis for the batch, so have their masks."""
+    masks, rows = _array(arrays, role.name), arrays[geometry.name]
+    is_batched = rows.ndim == 3 and masks.ndim == 4 and masks.shape[:2] == rows.shape[:2]
+    return masks.reshape(len(rows) * rows.shape[1], *masks.shape[2:]) if is_batched else masks
+
+
+def _corners(cx: Array, cy: Array, w: Array, h: Array, angle: Array) -> list[Array]:
+    turned = [
+        cx + 1j * cy + (i * w + 1j * j * h) / 2 * np.exp(1j * angle)
+        for i, j in ((-1, -1), (1, -1), (1, 1), (-1, 1))
+    ]
+    return [part for corner in turned for part in (corner.real, corner.imag)]
+
+
 def _columns(array: Array, role: Rows) -> dict[str, Array]:
     names = role.columns or ()
+    if names == CORNERS and array.shape[-2:] == (4, 2):
+        array = array.reshape(-1, len(names))
     if len(names) != 1 and array.shape[-1:] != (len(names),):
         raise MalformedOutputsError(
             f"{role.name} should have the columns {', '.join(names)}, but its shape is {list(array.shape)}"

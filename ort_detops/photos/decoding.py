@@ -15,7 +15,9 @@ from ort_detops.outputs import (
     settled,
 )
 from ort_detops.outputs.description import BOX
+from ort_detops.outputs.finishing import TEXT_CORNERS, finished
 from ort_detops.outputs.inference import LARGEST_FRACTION, TABLE_WIDTHS, is_table
+from ort_detops.outputs.raw import Raw, RawHead
 from ort_detops.photos import masks
 from ort_detops.photos.detection import Detection, clipped
 from ort_detops.photos.layout import apply_layout
@@ -89,13 +91,20 @@ def decode_lazily(
     paste: masks.Paste = masks.pasted,
 ) -> Iterator[Detection]:
     """As `decode`, with each mask made in its turn. In a batch, `rows` is true for those of this photo."""
+    if outputs is None and recipe.raw is not None:
+        arrays, outputs = _finished(arrays, recipe.raw, _known(frame))
     description = settled(outputs, arrays, units=_presumed_units(frame), prefer_paddle=prefer_paddle)
     table = read_table(arrays, description)
     points = in_photo_pixels(table, frame)
-    masks_over = next((role.over for role in description if isinstance(role, Masks)), None)
+    mask_role = next((role for role in description if isinstance(role, Masks)), None)
 
     def detection(row: int) -> Detection:
-        mask = _mask(table, row, masks_over, points[row], size, frame, paste)
+        if mask_role and mask_role.prototypes is not None:
+            mask: Mask | None = _assembled(
+                table, row, arrays.get(mask_role.prototypes), points[row], size, frame
+            )
+        else:
+            mask = _mask(table, row, mask_role.over if mask_role else None, points[row], size, frame, paste)
         outline = (points[row] if points.size else masks.extent(mask)).tolist()
         xs, ys = zip(*outline, strict=True)
         class_id = int(table.class_ids[row])
@@ -118,6 +127,17 @@ def decode_lazily(
         wanted = wanted[len(strong) :]
     for row in wanted:
         yield clipped(detection(row), size)
+
+
+def _finished(arrays: Mapping[str, Array], raw: Raw, frame: Frame) -> tuple[Mapping[str, Array], Outputs]:
+    if isinstance(raw, RawHead):
+        return finished(arrays, raw, (int(frame.size[0]), int(frame.size[1])))
+    # Corners are rounded to the photo's pixels, so they are scaled first, and only moved afterwards.
+    height, width = np.round(np.divide(frame.size, frame.scale)).astype(int).tolist()
+    results, outputs = finished(arrays, raw, (height, width))
+    return results | {
+        TEXT_CORNERS: results[TEXT_CORNERS] - np.divide(frame.offset, frame.scale)[::-1]
+    }, outputs
 
 
 def in_photo_pixels(table: DetectionTable | Array, frame: Frame | None) -> Array:
@@ -183,9 +203,28 @@ def _mask(
         return paste(plane, box, size)
     if over == "photo":
         return masks.fitted(plane, size)
-    frame = _known(frame)
+    return masks.sampled(plane, *_pixel_centres(size, _known(frame)))
+
+
+def _assembled(
+    table: DetectionTable,
+    row: int,
+    prototypes: Array | None,
+    box: Array,
+    size: tuple[int, int],
+    frame: Frame | None,
+) -> Mask:
+    if table.masks is None or prototypes is None or prototypes.shape[:-2] != (1, table.masks.shape[-1]):
+        raise MalformedOutputsError(
+            f"{table.per_row[0]} should have a weight for each of one image's prototypes"
+        )
+    return masks.assembled(table.masks[row], prototypes[0], box, *_pixel_centres(size, _known(frame)))
+
+
+def _pixel_centres(size: tuple[int, int], frame: Frame) -> tuple[Array, Array]:
+    """Where the photo's rows and columns lie, in fractions of the model's input."""
     rows, columns = (
         ((np.arange(size[axis]) + 0.5) * frame.scale[axis] + frame.offset[axis]) / frame.size[axis]
         for axis in range(2)
     )
-    return masks.sampled(plane, rows, columns)
+    return rows, columns

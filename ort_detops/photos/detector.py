@@ -8,7 +8,7 @@ from itertools import groupby, islice
 from typing import Any, NamedTuple, overload
 
 from ort_detops.errors import DetopsError
-from ort_detops.outputs import Masks
+from ort_detops.outputs import Masks, RawHead
 from ort_detops.photos import masks
 from ort_detops.photos.batching import allows_batches, run_together
 from ort_detops.photos.decoding import Array, Detection, Frame, decode, decode_lazily
@@ -59,9 +59,10 @@ class Detector:
         self._takes_batches = allows_batches(self.session, self.recipe.outputs)
         self._outputs = self.recipe.outputs
         self._paste: masks.Paste = masks.pasted
-        if self.has_masks:
+        pastes = any(isinstance(role, Masks) and role.over == "photo" for role in self._outputs or ())
+        if pastes:
             del self.session  # Its memory serves the shorter model.
-        if self.has_masks is not False and (unpasted := without_pasting(model, self.recipe.outputs)):
+        if (pastes or self.has_masks is None) and (unpasted := without_pasting(model, self.recipe.outputs)):
             vars(self).pop("session", None)
             gc.collect()  # The graph that was cut holds all weights, in cycles.
             self._network = open_model(unpasted.model, device, threads)
@@ -84,7 +85,8 @@ class Detector:
     def has_masks(self) -> bool | None:
         """Whether detections come with masks. None if the recipe doesn't describe the outputs."""
         if self.recipe.outputs is None:
-            return None
+            raw = self.recipe.raw
+            return None if raw is None else isinstance(raw, RawHead) and raw.mask_parts > 0
         return any(isinstance(role, Masks) for role in self.recipe.outputs)
 
     @overload
@@ -199,10 +201,12 @@ def _blaming_photo(size: tuple[int, int]) -> Iterator[None]:
 
 
 def _in_place_of_stored(recipe: Recipe, metadata: Mapping[str, str]) -> Recipe:
-    if recipe.outputs is not None:
+    if recipe.outputs is not None or recipe.raw is not None:
         return recipe
     try:
         stored = Recipe.load(metadata)
     except RecipeError:  # Giving a recipe is the way round a damaged one.
         return recipe
-    return recipe.describing(stored.outputs) if stored and stored.outputs else recipe
+    if stored and stored.outputs:
+        return recipe.describing(stored.outputs)
+    return recipe.model_copy(update={"raw": stored and stored.raw})

@@ -9,7 +9,7 @@ import onnx
 
 from ort_detops.graph import Graph
 from ort_detops.photos.decoding import Array, Frame
-from ort_detops.photos.preprocessing import Feed, add_preprocessing
+from ort_detops.photos.preprocessing import Feed, add_preprocessing, fixed_size, image_feed
 from ort_detops.photos.views import RGB, Channels, Pixels, as_image, as_stored, contiguous
 from ort_detops.recipe import Recipe, RecipeError
 from ort_detops.running import run_by_name
@@ -29,6 +29,14 @@ def declared_feeds(model: onnx.ModelProto) -> list[Feed]:
         Feed(name, tensor.elem_type, [dim.dim_value or None for dim in tensor.shape.dim])
         for name, tensor in types.items()
     ]
+
+
+def declared_size(model: onnx.ModelProto) -> tuple[int, int] | None:
+    """The height and width of the model's image, if it takes only one size."""
+    try:
+        return fixed_size(image_feed(declared_feeds(model)))
+    except RecipeError:
+        return None
 
 
 def check_fit(model: onnx.ModelProto, recipe: Recipe) -> None:

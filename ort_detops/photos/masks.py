@@ -30,6 +30,23 @@ def sampled(mask: Array, rows: Array, columns: Array) -> Mask:
     return np.asarray(mask[np.ix_(ys, xs)] > 0.5)
 
 
+def assembled(weights: Array, prototypes: Array, box: Array, rows: Array, columns: Array) -> Mask:
+    """Where the weighted sum of the prototypes, stretched bilinearly, is positive within the box.
+
+    `rows` and `columns` are the photo's, as fractions of the prototypes.
+    """
+    logits, spans = np.tensordot(weights, prototypes, 1).astype(np.float32), []
+    for axis, (fractions, (low, high)) in enumerate(zip((rows, columns), box.T[::-1], strict=True)):
+        spans.append(slice(max(math.ceil(low), 0), max(math.ceil(high), 0)))
+        cells = logits.shape[axis]
+        source = np.clip(fractions[spans[-1]] * cells - 0.5, 0, cells - 1).astype(np.float32)
+        shares = np.maximum(0, 1 - np.abs(source[:, None] - np.arange(cells, dtype=np.float32)))
+        logits = logits @ shares.T if axis else shares @ logits
+    mask = np.zeros((len(rows), len(columns)), np.bool_)
+    mask[spans[0], spans[1]] = logits > 0
+    return mask
+
+
 def pasted(square: Array, box: Array, size: tuple[int, int]) -> Mask:
     """Stretch a box's probabilities over it as Paddle 1.x does: with a rim of zeros, to whole pixels."""
     cells = len(square) + 2

@@ -14,6 +14,7 @@ from ort_detops.photos.views import RGB, Channels
 from ort_detops.recipe import (
     Interpolation,
     Letterbox,
+    LimitSide,
     Normalize,
     Pad,
     Recipe,
@@ -61,20 +62,16 @@ def add_preprocessing(
     if recipe.steps is None:
         raise RecipeError(
             f"the pre-processing is not known: {recipe.unsupported or 'the model holds none'}. "
-            "Export with --config, or with --mean, --std and --size or --short-side. For a model that is "
-            "not from Paddle, use ort_detops.recipe.Recipe.store"
+            "Give `ort-detops export`, or `ort-detops optimize` for an ONNX file, --config, or --mean, --std "
+            "and --size or --short-side"
         )
-    target = _image_feed(feeds)
-    channels_first = target.shape[1] == 3
-    sides = target.shape[2:] if channels_first else target.shape[1:3]
-    fixed = [side for side in sides if isinstance(side, int) and side > 0]
-    image = _Image(
-        g, PendingImage(g, pixels, channels, has_library), (fixed[0], fixed[1]) if len(fixed) == 2 else None
-    )
+    target = image_feed(feeds)
+    image = _Image(g, PendingImage(g, pixels, channels, has_library), fixed_size(target))
     for step in _reaching(image.limit, recipe.steps):
         image.apply(step)
     batch = image.content.batch()
-    batch = batch if channels_first else g.op("Transpose", batch, perm=[0, 2, 3, 1])
+    batch = batch if target.shape[-3] == 3 else g.op("Transpose", batch, perm=[0, 2, 3, 1])
+    batch = batch if len(target.shape) == 4 else g.op("Squeeze", batch, axes=[0])
     values = {}
     for feed in feeds:
         if feed.name.endswith(".counts"):  # An old feed with a LoD, of one row an image.
@@ -89,19 +86,26 @@ def add_preprocessing(
 
 
 def _measures_on_input(recipe: Recipe) -> bool:
-    return any(
+    return recipe.raw is not None or any(
         (isinstance(role, Rows) and role.units in ("input_pixels", "input_fractions"))
         or (isinstance(role, Masks) and role.over == "input")
         for role in recipe.outputs or ()
     )
 
 
-def _image_feed(feeds: Sequence[Feed]) -> Feed:
+def fixed_size(image: Feed) -> tuple[int, int] | None:
+    sides = image.shape[-2:] if image.shape[-3] == 3 else image.shape[1:3]
+    fixed = [side for side in sides if isinstance(side, int) and side > 0]
+    return (fixed[0], fixed[1]) if len(fixed) == 2 else None
+
+
+def image_feed(feeds: Sequence[Feed]) -> Feed:
     images = [feed for feed in feeds if len(feed.shape) == 4 and 3 in (feed.shape[1], feed.shape[3])]
+    images = images or [feed for feed in feeds if len(feed.shape) == 3 and feed.shape[0] == 3]
     if len(images) != 1:
         found = ", ".join(f"{feed.name} {list(feed.shape)}" for feed in feeds)
         raise RecipeError(f"expected one input that takes 3-channel images; the model has {found}")
-    if isinstance(batch := images[0].shape[0], int) and batch > 1:
+    if len(images[0].shape) == 4 and isinstance(batch := images[0].shape[0], int) and batch > 1:
         raise RecipeError(f"the model takes only batches of {batch}; export it for one image, or any number")
     return images[0]
 
@@ -148,6 +152,8 @@ class _Image:
                 self._scale(self.g.op("ReduceMin", self._ratios(step.size)), step.interpolation, True)
             case ResizeShort():
                 self._scale(self._short_side_factor(step), step.interpolation, step.whole_pixels)
+            case LimitSide():
+                self._limit_side(step)
             case Letterbox():
                 self._letterbox(step)
             case Warp():
@@ -212,13 +218,30 @@ class _Image:
         self.size = self.resized = self.reported = g.op("Cast", new, to=INT64)
         self.content.resize(scale, method)
 
+    def _limit_side(self, step: LimitSide) -> None:
+        g, old = self.g, self._real(self.size)
+        if self.limit:  # PaddleX too stretches each photo for a model that takes one size.
+            return self._resize(self._ratios(self.limit), step.interpolation, whole_pixels=True)
+        factor = g.op("Div", step.limit, g.op("ReduceMin" if step.kind == "shortest" else "ReduceMax", old))
+        if step.kind != "exact":
+            factor = g.op("Max" if step.kind == "shortest" else "Min", factor, 1.0)
+        new = g.op("Floor", g.op("Mul", old, factor))
+        new = g.op(
+            "Floor", g.op("Mul", new, g.op("Min", g.op("Div", step.LONGEST, g.op("ReduceMax", new)), 1.0))
+        )
+        new = g.op("Mul", g.op("Max", g.op("Round", g.op("Div", new, step.MULTIPLE)), 1.0), step.MULTIPLE)
+        return self._resize(g.op("Div", new, old), step.interpolation, whole_pixels=True)
+
     def _letterbox(self, step: Letterbox) -> None:
         g, earlier = self.g, self.scale
         factor = g.op("Expand", g.op("ReduceMin", self._ratios(step.size)), [2])
-        self._resize(factor, step.interpolation, whole_pixels=True)
+        old = self._real(self.size)
+        floored = g.op("Div", g.op("Max", g.op("Floor", g.op("Mul", old, factor)), 1.0), old)
+        self._resize(factor if step.centred else floored, step.interpolation, whole_pixels=True)
         self.scale = g.op("Mul", earlier, factor)  # Boxes are scaled back by the one unrounded factor.
         new = g.constant(step.size)
-        self._place(new, g.op("Div", g.op("Sub", new, self.size), 2), step.fill)
+        half = g.op("Div", g.op("Sub", new, self.size), 2)
+        self._place(new, half if step.centred else g.constant([0, 0]), step.fill)
 
     def _warp(self, step: Warp) -> None:
         g, old = self.g, self._real(self.size)

@@ -9,13 +9,11 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from ort_detops.errors import DetopsError
+from ort_detops.outputs.coco import COCO_IDS
 from ort_detops.photos.decoding import Detection, Mask
 from ort_detops.recipe import first_problem
 
 Record = dict[str, Any]
-
-# COCO numbers 91 categories, and annotates 80.
-_COCO_IDS = [n for n in range(1, 91) if n not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
 
 
 def run_lengths(mask: Mask) -> dict[str, Any]:
@@ -87,9 +85,9 @@ class CocoResults:
         numbers = [int(photo.stem) for photo in photos if photo.stem.isdecimal()]
         ids = numbers if len(set(numbers)) == len(photos) else range(1, len(photos) + 1)
         self._images = dict(zip(photos, ids, strict=True))
-        first = len(labels) - len(_COCO_IDS)
+        first = len(labels) - len(COCO_IDS)
         if first in (0, 1) and (labels[first], labels[-1]) == ("person", "toothbrush"):
-            self._categories = dict(enumerate(_COCO_IDS, first))
+            self._categories = dict(enumerate(COCO_IDS, first))
 
     def add(self, photo: Path, records: Sequence[Record]) -> None:
         """Collect a photo's results in `entries`."""

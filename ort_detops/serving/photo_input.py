@@ -6,8 +6,9 @@ import onnx
 from ort_detops.dimensions import name_dimensions
 from ort_detops.domain import DOMAIN
 from ort_detops.graph import Graph, Value
-from ort_detops.outputs import ClassScores, Masks, Outputs, Rows, describe_graph, geometry_of
-from ort_detops.outputs.description import SCORE, with_changes
+from ort_detops.outputs import ClassScores, Masks, Outputs, RawHead, Rows, Unread, describe_graph, geometry_of
+from ort_detops.outputs.description import ROTATED, SCORE, with_changes
+from ort_detops.outputs.finishing import TEXT_CORNERS, add_detections, add_text_boxes
 from ort_detops.outputs.inference import add_fraction_test, paddles_columns
 from ort_detops.photos.feeding import declared_feeds, takes_photos
 from ort_detops.photos.preprocessing import add_preprocessing
@@ -16,12 +17,17 @@ from ort_detops.recipe import Recipe, RecipeError
 from ort_detops.serving.decoder import add_decoder
 
 
-def with_preprocessing(model: onnx.ModelProto, *, decode: bool = False) -> onnx.ModelProto:
+def with_preprocessing(
+    model: onnx.ModelProto, *, decode: bool = False, finish: bool = True
+) -> onnx.ModelProto:
     """A copy of `model` that runs its stored recipe itself, on one photo of any size.
 
     Its only input is `pixels`: uint8, height x width x 3, RGB. With `decode` it is `encoded`, the bytes of a
     JPEG or PNG file as a uint8 vector, and the model needs `onnxruntime-extensions` to run. A model
     that needs no op library gets standard nodes, and so still needs none.
+
+    A text detector or a raw head gets further outputs with its detections, which do need the library. Without
+    `finish` it keeps its raw outputs, and `run` can't read them.
     """
     g = Graph.from_model(model)
     replaced = [value for value in g.body.inputs if not value.is_initializer()]
@@ -41,20 +47,44 @@ def with_preprocessing(model: onnx.ModelProto, *, decode: bool = False) -> onnx.
         g.body.inputs.remove(old)
         old.replace_all_uses_with(new)
         new.shape = old.shape  # The runtime's optimisers go by declared sizes.
+    if recipe.raw is not None and prepared.frame is not None:
+        described = _finish(g, recipe, prepared.frame) if finish else None
     if prepared.frame is not None and described is not None:
         described = _move_to_photo(g, described, prepared.frame, pixels)
     g.body.sort()
     served = g.model()
     name_dimensions(served)
     # Without a description in the recipe, `run` infers one, and takes the boxes to be in the photo's pixels.
-    if recipe.outputs is not None:
-        recipe.model_copy(update={"outputs": described}).store(served)
+    if recipe.outputs is not None or recipe.raw is not None:
+        recipe.model_copy(update={"outputs": described, "raw": None}).store(served)
     return served
+
+
+def _finish(g: Graph, recipe: Recipe, frame: Value) -> Outputs:
+    earlier = [str(value.name) for value in g.body.outputs]
+    size, scale, offset = (g.op("Gather", frame, row) for row in range(3))
+    if isinstance(recipe.raw, RawHead):
+        raw = {name: _output(g, name) for name in recipe.raw.names}
+        result = add_detections(g, recipe.raw, raw, lambda: g.op("Cast", size, to=INT64))
+    else:
+        assert recipe.raw is not None
+        extent = g.op("Cast", g.op("Round", g.op("Div", size, scale)), to=INT64)
+        result = add_text_boxes(g, recipe.raw, g.body.outputs[0], extent)
+        shift = g.op("Cast", g.op("Gather", g.op("Div", offset, scale), [1, 0]), to=onnx.TensorProto.FLOAT)
+        result.values[TEXT_CORNERS] = g.op("Sub", result.values[TEXT_CORNERS], shift)
+    for name, value in result.values.items():
+        g.output(name, value)
+    described = {role.name for role in result.outputs}
+    return *(Unread(name=name) for name in earlier if name not in described), *result.outputs
 
 
 def _move_to_photo(g: Graph, outputs: Outputs, frame: Value, pixels: Value) -> Outputs:
     """Put the results that are measured on the model's input onto the photo, and describe them anew."""
     rows = geometry_of(outputs)
+    if rows.coordinates == ROTATED or any(isinstance(role, Masks) and role.prototypes for role in outputs):
+        raise RecipeError(
+            "boxes with an angle, and masks made of prototypes, can't be put onto the photo in the graph"
+        )
     if rows.units != "photo_pixels":
         if rows.columns is None:
             outputs = with_changes(outputs, rows, columns=paddles_columns(_output(g, rows.name)))

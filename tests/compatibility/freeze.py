@@ -28,6 +28,7 @@ from ort_detops_exporters import export_paddle
 from support.agreement import assert_agree
 from support.cases import CASES, cases
 from support.definitions import define
+from support.drawing import f32
 from support.sessions import OPS_BY_BUILDER, build, feeds_for, run_model
 
 HERE = Path(__file__).parent
@@ -51,6 +52,13 @@ def traits(arguments):
 
 
 def varied_cases(name):
+    if name == "text_boxes":
+        page = f32(np.asarray(PHOTO.convert("L")) / 255)[None, None]
+        settings = {"probabilities": page, "threshold": 0.7, "box_threshold": 0.5}
+        return [
+            settings,
+            settings | {"image_size": f32([[640, 960]]), "dilate": True, "score_mode": "outline"},
+        ]
     if name not in CASES:
         return [{"encoded": encoded(PHOTO.reduce(8), kind), "max_pixels": 96} for kind in ("JPEG", "PNG")]
     left = [each for _, each in cases(name, 7, 60) if all(x.size for x in define(name, **each).values())]

@@ -6,7 +6,7 @@ import yaml
 from pydantic import ValidationError
 
 from ort_detops.recipe import Recipe, RecipeError, first_problem
-from ort_detops_exporters.config import paddledet, paddlex, paddlex3
+from ort_detops_exporters.config import paddledet, paddleocr, paddlex, paddlex3
 
 __all__ = ["read_config", "read_labels", "read_recipe"]
 
@@ -24,7 +24,7 @@ def read_recipe(folder: str | Path) -> Recipe | None:
 
 
 def read_config(path: Path) -> Recipe:
-    """Read a PaddleDetection or PaddleX config file of any name."""
+    """Read a PaddleDetection, PaddleX or PaddleOCR config file of any name."""
     try:
         # BaseLoader runs none of PaddleX's `!!python` tags, and keeps labels such as `no` and `007` as typed.
         document = yaml.load(_read_small(path), yaml.BaseLoader)
@@ -32,6 +32,8 @@ def read_config(path: Path) -> Recipe:
             raise RecipeError(f"{path} is not a Paddle config file: expected `key: value` lines")
         if "_Attributes" in document:
             return paddlex.recipe_of(document)
+        if paddleocr.is_for_text_detection(document):
+            return paddleocr.recipe_of(document)
         if document.get("Global"):
             return paddlex3.recipe_of(document)
         return paddledet.recipe_of(document)

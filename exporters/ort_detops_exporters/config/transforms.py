@@ -19,6 +19,7 @@ def _repeated(times: int) -> BeforeValidator:
 Pair = Annotated[tuple[int, int], _repeated(2)]
 Triple = Annotated[tuple[float, float, float], _repeated(3)]
 
+NULLS = ("", "~", "null", "Null", "NULL")
 OPENCV_FILTERS: tuple[Interpolation, ...] = ("nearest", "linear", "cubic", "area", "lanczos")
 
 
@@ -32,7 +33,7 @@ class Section(BaseModel):
     def _without_nulls(cls, data: object) -> object:
         if not isinstance(data, dict):
             return data
-        return {key: value for key, value in data.items() if value not in ("", "~", "null", "Null", "NULL")}
+        return {key: value for key, value in data.items() if value not in NULLS}
 
 
 class Transform(Section):

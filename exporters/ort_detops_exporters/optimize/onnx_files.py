@@ -20,6 +20,7 @@ from ort_detops.graph import Graph
 from ..errors import ModelFileError
 from ..finishing import initializers
 from ..rewrites import STANDARD_OPS
+from ..rewrites.imports import IMPORTED_TYPES
 from ..saving import data_file, write_model
 
 
@@ -62,6 +63,15 @@ def graph_of(model: onnx.ModelProto, path: Path) -> Graph:
     return g
 
 
+def with_interface(g: Graph, old: onnx.ModelProto) -> onnx.ModelProto:
+    """Inputs and outputs stay just as they were declared, whatever shape inference made of them."""
+    new = g.model()
+    declared = {value.name: value for value in (*old.graph.input, *old.graph.output)}
+    for value in (*new.graph.input, *new.graph.output):
+        value.CopyFrom(declared.get(value.name, value))
+    return new
+
+
 def _check_nodes(model: onnx.ModelProto) -> None:
     """Check that each standard node has its inputs and attributes, since rules rely on that.
 
@@ -83,7 +93,10 @@ def _inlined(model: onnx.ModelProto) -> onnx.ModelProto:
     """
     kinds = {kind for each in STANDARD_OPS for kind in each.kinds}
     nodes = (node for function in model.functions for node in all_nodes(function))
-    if not any((node.op_type in kinds and not node.domain) or _is_ours(node) for node in nodes):
+    if not any(
+        (node.op_type in kinds and not node.domain) or node.op_type in IMPORTED_TYPES or _is_ours(node)
+        for node in nodes
+    ):
         return model
     ours = [(function.domain, function.name) for function in model.functions if function.domain == DOMAIN]
     return onnx.inliner.inline_selected_functions(model, ours, exclude=True)
@@ -107,27 +120,27 @@ def in_opset(path: Path, opset: int) -> Iterator[Path]:
     ):
         yield path
         return
-    with _temporary(model, path.name) as copy:
+    with temporary(model, path.name) as copy:
         yield copy
 
 
 @contextmanager
-def widened(path: Path, output: str) -> Iterator[Path]:
-    """A temporary copy of the model that gives one output as float32.
+def widened(path: Path, *outputs: str) -> Iterator[Path]:
+    """A temporary copy of the model that gives these outputs as float32.
 
     The CPU provider computes float16 in float32, and does not round a result that is widened again.
     """
     g = graph_of(load(path).model, path)
-    narrow = g.value(output)
-    wide = g.op("Cast", narrow, to=onnx.TensorProto.FLOAT)
-    g.body.outputs[g.body.outputs.index(narrow)] = wide
-    wide.name, narrow.name = narrow.name, wide.name
-    with _temporary(g.model(), path.name) as copy:
+    for narrow in [g.value(name) for name in outputs]:
+        wide = g.op("Cast", narrow, to=onnx.TensorProto.FLOAT)
+        g.body.outputs[g.body.outputs.index(narrow)] = wide
+        wide.name, narrow.name = narrow.name, wide.name
+    with temporary(g.model(), path.name) as copy:
         yield copy
 
 
 @contextmanager
-def _temporary(model: onnx.ModelProto, name: str) -> Iterator[Path]:
+def temporary(model: onnx.ModelProto, name: str) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
         write_model(model, Path(folder, name), external=True)
         yield Path(folder, name)

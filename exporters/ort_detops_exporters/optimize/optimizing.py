@@ -1,24 +1,28 @@
 """Give our kernels to a detector that is already ONNX."""
 
 import os
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-import onnx
+import onnx_ir as ir
 
 from ort_detops.compatibility import check_ops_are_known
 from ort_detops.errors import DetopsError
 from ort_detops.files import replacing
 from ort_detops.graph import Graph
-from ort_detops.outputs import Outputs, describe_graph
+from ort_detops.outputs import Outputs, OutputsError, RawHead
+from ort_detops.outputs.finishing import finished
+from ort_detops.outputs.inference.readings import objection
 from ort_detops.providers import Provider
 from ort_detops.recipe import Recipe
 from ort_detops.running import RunError
 from ort_detops.session import Device
 from ort_detops.verify import Comparison, compare
 
+from ..errors import UnsupportedError
 from ..folding import Array
 from ..rewrites import FUSIONS, STANDARD_OPS, find_target
 from ..rewrites.matching import kind
@@ -26,9 +30,14 @@ from ..rewrites.rule import RuleOutcome, apply
 from ..saving import data_file, write_model
 from . import onnx_files
 from .feeds import make_feeds
+from .importing import about_unloadable, imported
+from .recipes import known_recipe, with_outputs
 from .trial import try_model
-from .yolo import Head, YoloNms, append_nms
+from .ultralytics import Ultralytics
+from .yolo import YoloNms, append_nms, find_head, image_of, image_size, own_suppressor
 
+_Arrays = Mapping[str, Array]
+_Run = Callable[[Path, _Arrays], tuple[dict[str, Array], float]]
 _POOLING = ("MaxRoiPool", "RoiAlign")
 _LAST_POOLING_OPSET = 21  # The next adds only bfloat16 to them, but ONNX Runtime has no kernel for it.
 
@@ -44,6 +53,8 @@ class Check:
     """As when nothing was detected. The comparison then shows little."""
     seconds_before: float
     seconds_after: float
+    ran_original: bool = True
+    """False if ONNX Runtime lacks its ops. In its place ran a copy in which only those were replaced."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +62,9 @@ class Optimization:
     outcomes: tuple[RuleOutcome, ...]
     check: Check | None = None
     """None if nothing changed, or no check was wanted."""
+    recipe: Recipe | None = None
+    """The one that was stored, if it is new or has changed."""
+    notes: tuple[str, ...] = ()
 
     @property
     def changed(self) -> bool:
@@ -68,11 +82,18 @@ def optimize_onnx(
     device: Device = "cpu",
     threads: int | None = None,
     target: str = "default",
+    recipe: Recipe | None = None,
 ) -> Optimization:
     """Write the model at `source` to `destination`, with `ai.detops` ops in place of slower ones.
 
     With "standard" as the `target` it goes the other way: standard ops take the place of all `ai.detops` ops.
     With "cpu", convolutions are replaced too, by faster ones that only the CPU has.
+
+    The ops of TensorRT, mmdeploy and mmcv are replaced too. Any other that ONNX Runtime lacks raises
+    UnsupportedError or, without `check`, is named in a note.
+
+    `recipe` has the pre-processing and labels to store; by default, those that came with the model. What the
+    outputs hold is added to it.
 
     To check it, both models run on `inputs`: arrays by name, or one array for the first input. The others are
     generated, in `shapes` if they are named there. If the answers differ, this raises DetopsError and writes
@@ -90,77 +111,105 @@ def optimize_onnx(
 
     if not goal.has_library:
         check_ops_are_known(model)  # An expansion would pass over an attribute from a later release.
-    g = onnx_files.graph_of(model, source)
-    is_too_new = g.opset > _LAST_POOLING_OPSET and any(kind(node) in _POOLING for node in g.body.all_nodes())
-    outcomes, head = apply(g, [*STANDARD_OPS, *FUSIONS] if goal.has_library else []), None
-    if add_nms:
-        head, outcome = append_nms(g, add_nms)
-        outcomes.append(outcome)
-    # The nodes that tell what the outputs hold are among those that a target replaces.
-    described = describe_graph(g.body) if goal.rules and not head else None
-    result = Optimization((*outcomes, *goal.convert(g)))
-    with replacing(destination) as scratch:
+    stored, recipe = Recipe.load(model), recipe or known_recipe(model)
+    g, imports = imported(model, source)
+    is_imported = any(outcome.reason is None for outcome in imports)
+    loadable = onnx_files.with_interface(g, model) if is_imported else model
+    notes = about_unloadable(loadable, imports, check)
+    feeds = partial(make_feeds, g.body, {} if inputs is None else inputs, shapes or {})
+    with replacing(destination) as scratch, ExitStack() as stack:
+        old = stack.enter_context(onnx_files.temporary(loadable, source.name)) if is_imported else source
+        if g.opset > _LAST_POOLING_OPSET and any(kind(node) in _POOLING for node in g.body.all_nodes()):
+            old = stack.enter_context(onnx_files.in_opset(old, _LAST_POOLING_OPSET))
+        outcomes = [*imports, *apply(g, [*STANDARD_OPS, *FUSIONS] if goal.has_library else [])]
+
+        def head_for(nms: YoloNms) -> RawHead:
+            run = _sample(old, feeds, device, threads) if inputs is not None or image_of(g.body) else ({}, {})
+            return find_head(g, nms, *run, label_count=len(recipe.labels) if recipe else 0, check=check)
+
+        head, outcome = _chosen_head(g, add_nms, head_for) if add_nms else (None, None)
+        narrow = [name for name in head.names if g.value(name).dtype == ir.DataType.FLOAT16] if head else []
+        if head and add_nms:
+            recipe = (recipe or Recipe()).describing(append_nms(g, head, padded=add_nms.padded))
+        elif recipe != stored or goal.rules:
+            # The nodes that tell what the outputs hold are among those that a target replaces.
+            recipe, note = with_outputs(g, recipe, head_for)
+            notes += note
+        if task := Ultralytics(g.ir_model.metadata_props).other_task:
+            notes.append(f"the model's task is {task!r}; `run` reads only boxes, rotated boxes and masks")
+        result = Optimization((*outcomes, *filter(None, [outcome]), *goal.convert(g)), notes=tuple(notes))
         if result.changed:
-            model = _with_interface(g, model)
-        if head:
-            head.describe(model)
-        elif described and result.changed:
-            _describe(model, described)
+            model = onnx_files.with_interface(g, model)
+        if recipe and recipe != stored and (result.changed or recipe.steps is not None or recipe.labels):
+            recipe.store(model)
+            result = replace(result, recipe=recipe)
         write_model(model, scratch, external=bool(data_files))
         if check and result.changed:
-            feeds = make_feeds(g.body, {} if inputs is None else inputs, shapes or {})
-            recipe = Recipe.load(model)
-            del g, model  # Leave their memory to the runtime.
-            with ExitStack() as stack:
-                old = source
-                if is_too_new:
-                    old = stack.enter_context(onnx_files.in_opset(old, _LAST_POOLING_OPSET))
-                if head and head.is_narrow:
-                    old = stack.enter_context(onnx_files.widened(old, head.name))
-                result = replace(result, check=_checked(old, scratch, feeds, head, recipe, device, threads))
+            arrays, size = feeds(), partial(image_size, g.body)
+            finish = None if head is None or add_nms is None else partial(_finished, head, size(arrays))
+            del g, model, loadable, feeds, size  # Leave their memory to the runtime.
+            if narrow:
+                old = stack.enter_context(onnx_files.widened(old, *narrow))
+            run = partial(try_model, device=device, threads=threads)
+            found = _checked(old, scratch, arrays, finish, recipe.outputs if recipe else None, run)
+            result = replace(result, check=replace(found, ran_original=not is_imported))
     return result
 
 
-def _describe(model: onnx.ModelProto, outputs: Outputs) -> None:
-    """Say in the model's recipe what its outputs hold, unless it says so already."""
-    recipe = Recipe.load(model) or Recipe()
-    if recipe.outputs is None:
-        recipe.describing(outputs).store(model)
+def _sample(
+    model: Path, feeds: Callable[[], _Arrays], device: Device, threads: int | None
+) -> tuple[_Arrays, _Arrays]:
+    """The inputs and outputs of one run. Empty if it fails: the check then says why."""
+    with suppress(DetopsError):
+        arrays = feeds()
+        return arrays, try_model(model, arrays, device, threads, timed=False)[0]
+    return {}, {}
 
 
-def _with_interface(g: Graph, old: onnx.ModelProto) -> onnx.ModelProto:
-    """Inputs and outputs stay just as they were declared, whatever shape inference made of them."""
-    new = g.model()
-    declared = {value.name: value for value in (*old.graph.input, *old.graph.output)}
-    for value in (*new.graph.input, *new.graph.output):
-        value.CopyFrom(declared.get(value.name, value))
-    return new
+def _chosen_head(
+    g: Graph, nms: YoloNms, head_for: Callable[[YoloNms], RawHead]
+) -> tuple[RawHead | None, RuleOutcome]:
+    does = "head -> decoding, ai.detops.MulticlassNms"
+    if earlier := own_suppressor(g):
+        return None, RuleOutcome(f"raw {does}", str(earlier.name), "the model has NMS already")
+    try:
+        head = head_for(nms)
+    except OutputsError as error:
+        raise UnsupportedError(str(error)) from None
+    return head, RuleOutcome(f"{head.layout} {does}", head.names[0])
+
+
+def _finished(head: RawHead, input_size: tuple[int, int] | None, outputs: _Arrays) -> dict[str, Array]:
+    """What the new model should return, given what the old one did."""
+    if reason := objection(head, outputs[head.names[0]]):
+        raise UnsupportedError(f"{head.names[0]!r} is not a plain {head.layout} detection head: {reason}.")
+    arrays, _ = finished(outputs, head, input_size or (0, 0))
+    return {name: array for name, array in arrays.items() if name not in head.names}
 
 
 def _checked(
     old: Path,
     new: Path,
-    feeds: Mapping[str, Array],
-    head: Head | None,
-    recipe: Recipe | None,
-    device: Device,
-    threads: int | None,
+    feeds: _Arrays,
+    finish: Callable[[_Arrays], dict[str, Array]] | None,
+    description: Outputs | None,
+    run: _Run,
 ) -> Check:
     shapes = {name: array.shape for name, array in feeds.items()}
     try:
-        expected, before = try_model(old, feeds, device, threads)
+        expected, before = run(old, feeds)
     except RunError as error:
         listed = ", ".join(f"{name} {list(shape)}" for name, shape in shapes.items())
         raise DetopsError(
             f"{old.name} does not run on {listed or 'no inputs'}, so nothing was written. Give inputs that "
             f"suit it with --input or --shape, or skip the check with --no-check. ONNX Runtime says: {error}"
         ) from None
-    expected = head.expected(expected) if head else expected
+    expected = finish(expected) if finish else expected
     try:
-        got, after = try_model(new, feeds, device, threads)
+        got, after = run(new, feeds)
     except RunError as error:
         raise DetopsError(f"The new model does not run, so it was not written: {error}") from None
-    comparison = compare(got, expected, description=recipe.outputs if recipe else None)
+    comparison = compare(got, expected, description=description)
     if comparison.problems:
         raise DetopsError(f"The new model's answers differ, so it was not written: {comparison}")
     return Check(shapes, comparison, any(array.size == 0 for array in expected.values()), before, after)

@@ -18,7 +18,7 @@ _MOST_RUNS = 20
 
 
 def try_model(
-    path: Path, feeds: Mapping[str, Array], device: Device, threads: int | None
+    path: Path, feeds: Mapping[str, Array], device: Device, threads: int | None, *, timed: bool = True
 ) -> tuple[dict[str, Array], float]:
     """The outputs, and the seconds of the fastest run. The first two runs are slowed by planning memory."""
     options = import_runtime().SessionOptions()
@@ -32,12 +32,12 @@ def try_model(
     except Exception as error:  # The runtime's exceptions have no other common base.
         raise RunError(str(error).strip()) from None
     times: list[float] = []
-    while len(times) < 2 or (sum(times) < _TIMING_SECONDS and len(times) < _MOST_RUNS):
+    while timed and (len(times) < 2 or (sum(times) < _TIMING_SECONDS and len(times) < _MOST_RUNS)):
         start = time.perf_counter()
         session.run(None, feeds)
         times.append(time.perf_counter() - start)
     outputs = {item.name: result for item, result in zip(session.get_outputs(), results, strict=True)}
-    return _flattened(outputs), min(times)
+    return _flattened(outputs), min(times, default=0)
 
 
 def _flattened(outputs: Mapping[str, Any]) -> dict[str, Array]:

@@ -1,129 +1,120 @@
-"""Decoding and NMS for a model that ends in a raw YOLO head."""
+"""Finds the raw head that a model ends in, and adds its decoding and NMS."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
 
-import numpy as np
-import onnx
 import onnx_ir as ir
-import yaml
 
-from ort_detops import numpy_ops, ops
 from ort_detops.graph import Graph, Value
-from ort_detops.outputs import Counts, OutputsError, Rows, Unread
-from ort_detops.outputs.description import BOX, CLASS, SCORE
-from ort_detops.outputs.inference.heads import find_yolo_head, yolo_layout
-from ort_detops.recipe import Recipe
+from ort_detops.outputs import NotDetectionsError, Outputs, RawHead, Unread
+from ort_detops.outputs.finishing import add_detections
+from ort_detops.outputs.inference.graphs import is_image, is_told_the_photo
+from ort_detops.outputs.inference.layouts import Evidence, contradiction, read_head
+from ort_detops.outputs.inference.provenance import ancestors
+from ort_detops.outputs.raw import HeadLayout
 
-from ..errors import UnsupportedError
 from ..folding import Array
-from ..raw_heads import COUNTS, ROWS
 from ..rewrites.matching import kind
-from ..rewrites.rule import RuleOutcome
+from .ultralytics import Ultralytics
 
 _SUPPRESSORS = {
-    f"ai.detops.{name}" for name in ("DecodeNms", "MatrixNms", "MulticlassNms", "NonMaxSuppression")
+    f"ai.detops.{name}"
+    for name in ("DecodeNms", "MatrixNms", "MulticlassNms", "NonMaxSuppression", "RotatedNms", "SoftNms")
 }
-_ROUNDING = 1e-3
 
 
 @dataclass(frozen=True, kw_only=True)
 class YoloNms:
-    """How to turn a YOLO head into detections."""
+    """How to turn a raw head into detections."""
 
-    layout: Literal["v5", "v8"] | None = None
-    """v5 is [images, boxes, 5 + classes], with objectness. v8 is [images, 4 + classes, boxes]."""
+    layout: HeadLayout | None = None
+    """docs/optimize.md lists them. By default, the only one that fits the head's shape and values."""
     head: str | None = None
     """The name of the output. By default, the only one of rank 3."""
     score_threshold: float = 0.25
     iou_threshold: float = 0.45
     max_detections: int = 300
     padded: bool = False
+    best_class: bool = False
+    """Whether a box may have only the class that it scores best in."""
 
 
-@dataclass(frozen=True)
-class Head:
-    name: str
-    has_objectness: bool
-    is_narrow: bool
-    """Whether it is float16."""
-    nms: YoloNms
-    classes: int | None = None
-
-    def describe(self, model: onnx.ModelProto) -> None:
-        """Say in the recipe of the new model what its outputs hold."""
-        # Most such heads are in the input's pixels, but those made for TFLite are in fractions.
-        rows = Rows(name=ROWS, columns=(CLASS, SCORE, *BOX), units=None, classes=self.classes)
-        others = [Unread(name=each.name) for each in model.graph.output if each.name not in (ROWS, COUNTS)]
-        (Recipe.load(model) or Recipe()).describing((rows, Counts(name=COUNTS), *others)).store(model)
-
-    def expected(self, outputs: Mapping[str, Array]) -> dict[str, Array]:
-        """What the new model should return, given what the old one did."""
-        others = dict(outputs)
-        raw = others.pop(self.name).astype(np.float32)
-        if not self.has_objectness:
-            raw = raw.transpose(0, 2, 1)
-        centres, sizes, scores = np.split(raw, [2, 4], axis=2)
-        if ((scores < -_ROUNDING) | (scores > 1 + _ROUNDING)).any():
-            raise UnsupportedError(
-                f"{self.name!r} is not a plain YOLO detection head: what follows each box should be "
-                f"scores from 0 to 1, but runs from {np.nanmin(scores):.3g} to {np.nanmax(scores):.3g}."
-            )
-        if self.has_objectness:
-            scores = scores[..., 1:] * scores[..., :1]
-        boxes = np.concatenate([centres - sizes / 2, centres + sizes / 2], axis=2)
-        rows, _, counts = numpy_ops.multiclass_nms(boxes, scores.transpose(0, 2, 1), **_attributes(self.nms))
-        return {ROWS: rows, COUNTS: counts, **others}
+def own_suppressor(g: Graph) -> ir.Node | None:
+    return next((node for node in g.body.all_nodes() if kind(node) in _SUPPRESSORS), None)
 
 
-def append_nms(g: Graph, nms: YoloNms) -> tuple[Head | None, RuleOutcome]:
-    """Put rows and counts first among the outputs, in place of the head."""
-    does = "YOLO head -> decoding, ai.detops.MulticlassNms"
-    if earlier := next((node for node in g.body.all_nodes() if kind(node) in _SUPPRESSORS), None):
-        return None, RuleOutcome(does, str(earlier.name), "the model has NMS already")
-    try:
-        raw = find_yolo_head(list(g.body.outputs), nms.head)
-        layout, classes = yolo_layout(raw, nms.layout, _named_classes(g))
-    except OutputsError as error:
-        raise UnsupportedError(str(error)) from None
-    head = Head(str(raw.name), layout == "v5", raw.dtype == ir.DataType.FLOAT16, nms, classes)
-    others = [value for value in g.body.outputs if value is not raw]
-    g.body.outputs.clear()
-    rows, _, counts = ops.multiclass_nms(g, *_decoded(g, raw, head.has_objectness), **_attributes(nms))
-    g.output(ROWS, rows)
-    g.output(COUNTS, counts)
-    g.body.outputs.extend(others)
-    return head, RuleOutcome(does.replace("YOLO", "YOLOv5" if head.has_objectness else "YOLOv8"), head.name)
+def image_of(graph: ir.Graph) -> Value | None:
+    images = [value for value in graph.inputs if len(value.shape or ()) == 4 and not value.is_initializer()]
+    return images[0] if len(images) == 1 else None
 
 
-def _attributes(nms: YoloNms) -> dict[str, Any]:
-    return {
-        "score_threshold": nms.score_threshold,
-        "nms_threshold": nms.iou_threshold,
-        "keep_top_k": nms.max_detections,
-        "padded": nms.padded,
-    }
+def side_axes(image: Value) -> list[int]:
+    """The axes of an image's height and width."""
+    shape = list(image.shape or ())
+    is_channels_last = shape[3] in (1, 3) and shape[1] not in (1, 3)
+    return [1, 2] if is_channels_last else [2, 3]
 
 
-def _named_classes(g: Graph) -> int | None:
-    """Ultralytics stores the classes' names with the model."""
-    try:
-        names = yaml.safe_load(g.ir_model.metadata_props.get("names", ""))
-    except yaml.YAMLError:
+def image_size(graph: ir.Graph, feeds: Mapping[str, Array]) -> tuple[int, int] | None:
+    """As it is fed or, without feeds, as it is declared."""
+    if (image := image_of(graph)) is None:
         return None
-    return len(names) if isinstance(names, dict | list) and names else None
+    shape = feeds[str(image.name)].shape if feeds else list(image.shape or ())
+    height, width = (shape[axis] for axis in side_axes(image))
+    return (
+        (height, width) if isinstance(height, int) and isinstance(width, int) and height > 0 < width else None
+    )
 
 
-def _decoded(g: Graph, raw: Value, has_objectness: bool) -> tuple[Value, Value]:
-    if raw.dtype != ir.DataType.FLOAT:
-        raw = g.op("Cast", raw, to=ir.DataType.FLOAT)
-    by_channel = g.op("Transpose", raw, perm=[0, 2, 1]) if has_objectness else raw
+def find_head(
+    g: Graph,
+    nms: YoloNms,
+    feeds: Mapping[str, Array],
+    arrays: Mapping[str, Array],
+    *,
+    label_count: int,
+    check: bool,
+) -> RawHead:
+    """`arrays` are the outputs for `feeds`. Both are empty if the model was not run. Raises OutputsError."""
+    stated = Ultralytics(g.ir_model.metadata_props)
+    if stated.other_task:
+        raise NotDetectionsError(
+            f"The model's task is {stated.other_task!r}, which is not a plain detection head."
+        )
+    layouts = [nms.layout] if nms.layout else stated.layouts
+    seen = Evidence(
+        list(g.body.outputs),
+        arrays,
+        image_size(g.body, feeds),
+        layouts,
+        len(stated.labels) or None,
+        label_count,
+    )
+    head = read_head(seen, nms.head)
+    if check and nms.layout and (reason := contradiction(seen, head)):
+        raise NotDetectionsError(f"{reason}. If --layout is right all the same, give --no-check.")
+    settings: dict[str, object] = {
+        key: getattr(nms, key) for key in ("score_threshold", "iou_threshold", "max_detections", "best_class")
+    }
+    if image_of(g.body) and is_told_the_photo(g.body) and head.units is None:
+        told = {value for value in g.body.inputs if not is_image(value) and not value.is_initializer()}
+        settings["units"] = "photo_pixels" if told & set(ancestors(g.value(head.names[0]))) else None
+    return head.model_copy(update=settings)
 
-    def channels(start: int, end: int = 2**31 - 1) -> Value:
-        return g.op("Slice", by_channel, starts=[start], ends=[end], axes=[1])
 
-    centres, reach = channels(0, 2), g.op("Mul", channels(2, 4), 0.5)
-    corners = g.op("Concat", g.op("Sub", centres, reach), g.op("Add", centres, reach), axis=1)
-    scores = g.op("Mul", channels(5), channels(4, 5)) if has_objectness else channels(4)
-    return g.op("Transpose", corners, perm=[0, 2, 1]), scores
+def append_nms(g: Graph, head: RawHead, *, padded: bool) -> Outputs:
+    """Put the detections first among the outputs, in place of the head. Returns what all outputs hold."""
+
+    def input_size() -> Value:
+        image = image_of(g.body)
+        assert image is not None  # Strides were found from its size.
+        return g.op("Gather", g.op("Shape", image), side_axes(image))
+
+    values = {str(value.name): value for value in g.body.outputs}
+    result = add_detections(g, head, values, input_size, padded=padded)
+    others = [name for name in values if name not in head.names]
+    g.body.outputs.clear()
+    for name, value in result.values.items():
+        g.output(name, value)
+    g.body.outputs.extend(values[name] for name in others)
+    return *result.outputs, *(Unread(name=name) for name in others if name != head.prototypes)

@@ -61,7 +61,8 @@ def scattered_roi_align(g: Draft, node: ir.Node) -> list[Value] | None:
     first = levels[0]
     if not (found := _torchvision_routing([level.mask for level in levels], first.boxes)):
         raise CannotReplace("the levels are not chosen by torchvision's formula")
-    areas, routing = found
+    areas, routing, count = found
+    del levels[count:]
     # A negative area has no level, so its grid stays zero. So does that of a NaN box in the fused op.
     is_inverted = g.unsqueeze(g.op("Less", areas, 0.0), 1)
     boxes = g.op("Where", is_inverted, math.nan, _taken(g, first.boxes, operand(first.pool, 1).dtype))
@@ -136,8 +137,11 @@ def _taken(g: Draft, columns: Columns, dtype: ir.DataType | None) -> Value:
     return value if dtype in (None, value.dtype) else g.op("Cast", value, to=dtype)
 
 
-def _torchvision_routing(masks: list[Value], boxes: Columns) -> tuple[Value, dict[str, Any]] | None:
-    """The boxes' areas and the fused op's attributes, if it would work out the same levels by itself."""
+def _torchvision_routing(masks: list[Value], boxes: Columns) -> tuple[Value, dict[str, Any], int] | None:
+    """The boxes' areas, the fused op's attributes, and how many of the levels are ever chosen.
+
+    torchvision counts levels by their maps' scales, so of two maps with one scale the second is never used.
+    """
     found = match(*((Call("Equal", Named("levels"), level), mask) for level, mask in enumerate(masks)))
     if found is None:
         return None
@@ -150,14 +154,15 @@ def _torchvision_routing(masks: list[Value], boxes: Columns) -> tuple[Value, dic
         return None
     numbers = {name: scalar(value) or 0.0 for name, value in found.items()}
     low, high, middle = numbers["min_level"], numbers["max_level"], numbers["refer_level"]
-    if high - low + 1 != len(masks) or not middle.is_integer():
+    if high - low + 1 not in range(1, len(masks) + 1) or not middle.is_integer():
         return None
-    return areas, {
+    routing = {
         "level_formula": "torchvision",
         "min_level": int(low),
         "refer_level": int(middle),
         "refer_scale": numbers["refer_scale"],
     }
+    return areas, routing, int(high - low) + 1
 
 
 def _is_area(area: Value, boxes: Columns) -> bool:

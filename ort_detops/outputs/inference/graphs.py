@@ -7,6 +7,7 @@ import onnx_ir as ir
 
 from ort_detops.outputs.description import (
     CLASS,
+    Masks,
     NotDetectionsError,
     Outputs,
     Rows,
@@ -28,6 +29,7 @@ from ort_detops.outputs.inference.shapes import (
     READINGS,
     Columns,
     SeenOutput,
+    batched_fields,
     fields_apart,
     possible_tables,
     with_companions,
@@ -47,19 +49,25 @@ def describe_graph(graph: ir.Graph) -> Outputs | None:
     values = {str(value.name): value for value in graph.outputs}
     seen = _declared_outputs(graph)
     tables = [values[table.name] for table in possible_tables(seen)]
-    if not tables:
+    if batched := batched_fields(seen):
+        outputs: Outputs | None = batched
+    elif not tables:
         fields = fields_apart(seen, prefer_paddle=True)
         if not fields:
             return None
         fields[0] = fields[0].model_copy(update={"classes": classes_chosen_among(values[fields[0].name])})
-        outputs: Outputs | None = with_companions(fields, seen)
+        outputs = with_companions(fields, seen)
     else:
         table = next((table for table in tables if selectors(table)), tables[0])
         outputs = _describe_table(table, seen, values)
     if outputs is None:
         return None
     geometry = geometry_of(outputs)
-    return with_changes(outputs, geometry, units=_traced_units(values[geometry.name], graph))
+    units = _traced_units(values[geometry.name], graph)
+    for role in outputs:
+        if isinstance(role, Masks) and role.over == "photo" and not tables and units != "photo_pixels":
+            outputs = with_changes(outputs, role, over="input")  # The model knows no other size.
+    return with_changes(outputs, geometry, units=units)
 
 
 def describe_around(graph: ir.Graph, columns: Columns, name: str | None = None) -> Outputs:
@@ -130,10 +138,21 @@ def _traced_columns(table: ir.Value) -> Columns | None:
     return found.pop() if len(found) == 1 else None
 
 
+def is_image(value: ir.Value) -> bool:
+    """Whether an input could be a prepared image: a batch, or one alone as torchvision takes it."""
+    shape = list(value.shape or ())
+    return len(shape) == 4 or (len(shape) == 3 and shape[0] == 3 and value.dtype != ir.DataType.UINT8)
+
+
+def is_told_the_photo(graph: ir.Graph) -> bool:
+    """Whether it takes more than a prepared image: the photo itself, or its size."""
+    inputs = [value for value in graph.inputs if not value.is_initializer()]
+    return any(not is_image(value) and not str(value.name).endswith(".counts") for value in inputs)
+
+
 def _traced_units(table: ir.Value, graph: ir.Graph) -> Units | None:
     """A model that is told the photo's size answers in its pixels. Prior boxes are fractions."""
-    inputs = [value for value in graph.inputs if not value.is_initializer()]
-    if any(len(value.shape or ()) != 4 and not str(value.name).endswith(".counts") for value in inputs):
+    if is_told_the_photo(graph):
         return "photo_pixels"
     is_straight_from_nms = {node.op_type in SUPPRESSORS for node in column_makers(table)} == {True}
     if is_straight_from_nms and makers(table, "PriorBox", "DensityPriorBox"):

@@ -1,16 +1,11 @@
-"""Recognises the outputs of a model that stops before NMS."""
+"""Recognises the outputs of a Paddle model that stops before NMS."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import onnx_ir as ir
 
-from ort_detops.outputs.description import AmbiguousOutputsError, NotDetectionsError
 from ort_detops.outputs.inference.provenance import last_computation, last_size
-
-YoloLayout = Literal["v5", "v8"]
 
 
 @dataclass(frozen=True)
@@ -97,35 +92,3 @@ def _distance_levels(outputs: Sequence[ir.Value]) -> DistanceLevels | None:
     bins, rest = divmod(last_size(distances[0]) or 0, 4)
     are_paired = all(_size(a, 1) == _size(b, 1) for a, b in zip(scores, distances, strict=True))
     return DistanceLevels(scores, distances) if bins > 1 and not rest and are_paired else None
-
-
-def find_yolo_head(outputs: Sequence[ir.Value], name: str | None) -> ir.Value:
-    """The output of this name, or else the only one of rank 3."""
-    found = [v for v in outputs if (v.shape is None or len(v.shape) == 3) and name in (None, v.name)]
-    if len(found) != 1:
-        listed = ", ".join(f"{value.name!r} {value.shape}" for value in outputs)
-        wanted = f"{name!r} must be an output of rank 3" if name else "One output of rank 3 must be the head"
-        raise NotDetectionsError(f"{wanted}; the model has {listed}. Name the head with --head.")
-    return found[0]
-
-
-def yolo_layout(
-    head: ir.Value, given: YoloLayout | None, classes: int | None
-) -> tuple[YoloLayout, int | None]:
-    """Whether a head is [N, M, 5 + C] as in YOLOv5 or [N, 4 + C, M] as in YOLOv8; and C, if it is known."""
-    layout, middle, last = given, _size(head, 1), _size(head, 2)
-    if layout is None and classes and (last == 5 + classes) != (middle == 4 + classes):
-        layout = "v5" if last == 5 + classes else "v8"
-    if layout is None:
-        if middle == last:
-            raise AmbiguousOutputsError(
-                f"The shape of {head.name!r}, {head.shape}, fits either layout. Give --layout."
-            )
-        layout = "v5" if (last or math.inf) < (middle or math.inf) else "v8"  # Boxes outnumber classes.
-    size, before_classes = (last, 5) if layout == "v5" else (middle, 4)
-    if size is not None and (size <= before_classes or classes not in (None, size - before_classes)):
-        raise NotDetectionsError(
-            f"{head.name!r} {head.shape} is not a plain {layout} detection head: that has {before_classes} "
-            f"values for each box, then one for each of {classes or 'its'} classes."
-        )
-    return layout, classes if size is None else size - before_classes

@@ -11,6 +11,7 @@ from ort_detops.outputs.description import (
     CORNERS,
     ORDER,
     ORDER_TIEBREAK,
+    ROTATED,
     SCORE,
     AmbiguousOutputsError,
     Counts,
@@ -35,6 +36,7 @@ READINGS: dict[int, tuple[Columns, ...]] = {
 }
 TABLE_WIDTHS = tuple(READINGS)
 _SMALLEST_EMBEDDING = 16
+_LARGEST_BOX_MASK = 56
 HOW_TO_DECLARE = "Say what they hold with `ort-detops describe --columns`, or with Recipe(outputs=...)"
 
 
@@ -94,6 +96,38 @@ def fields_apart(seen: Sequence[SeenOutput], prefer_paddle: bool) -> list[Rows]:
             raise AmbiguousOutputsError(f"the model's {field} could be {names}. {HOW_TO_DECLARE}")
     fields = [Rows(name=classes[-1].name, columns=(CLASS,)), Rows(name=scores[0].name, columns=(SCORE,))]
     return [*fields, *(Rows(name=each.name, columns=BOX) for each in boxes[:1])]
+
+
+def batched_fields(seen: Sequence[SeenOutput]) -> Outputs | None:
+    """Outputs with an axis for the batch, and as many rows for each image. Rows that pad score 0.
+
+    mmdeploy has boxes with scores, and classes. TensorRT has a count, and boxes, scores and classes apart.
+    """
+    roles: list[Role]
+    if [(len(each.shape), each.dtype.kind) for each in seen[1:3]] == [(3, "f"), (2, "f")] and len(seen) == 4:
+        count, boxes, scores, classes = seen
+        if not count.is_a("iu", 1, 2) or boxes.shape[2] not in (4, None) or not classes.is_a("fiu", 2):
+            return None
+        roles = [
+            Rows(name=each.name, columns=columns)
+            for each, columns in ((boxes, BOX), (scores, (SCORE,)), (classes, (CLASS,)))
+        ]
+    else:
+        tables = [each for each in seen if each.is_a("f", 3) and each.shape[2] in (5, 6)]
+        numbers = [each for each in seen if each.is_a("iu", 2)]
+        if (
+            len(tables) != 1
+            or not numbers
+            or tables[0].shape[1] not in (None, numbers[0].shape[1] or tables[0].shape[1])
+        ):
+            return None
+        columns = *(BOX if tables[0].shape[2] == 5 else ROTATED), SCORE
+        roles = [Rows(name=tables[0].name, columns=columns), Rows(name=numbers[0].name, columns=(CLASS,))]
+        for each in [each for each in seen if each.is_a("fiub", 4) and each.name == "masks"]:
+            is_small = each.shape[2] == each.shape[3] and (each.shape[2] or np.inf) <= _LARGEST_BOX_MASK
+            roles.append(Masks(name=each.name, over="box" if is_small else "input"))
+    by_name = {role.name: role for role in roles}
+    return tuple(by_name.get(each.name, Unread(name=each.name)) for each in seen)
 
 
 def with_companions(rows: list[Rows], seen: Sequence[SeenOutput]) -> Outputs:

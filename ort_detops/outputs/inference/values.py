@@ -25,6 +25,7 @@ from ort_detops.outputs.inference.shapes import (
     READINGS,
     Columns,
     SeenOutput,
+    batched_fields,
     fields_apart,
     possible_tables,
     with_companions,
@@ -66,6 +67,8 @@ def infer_outputs(
     Where none does, it raises NotDetectionsError.
     """
     seen = [SeenOutput(name, array.dtype, array.shape, array) for name, array in arrays.items()]
+    if batched := batched_fields(seen):
+        return with_changes(batched, geometry_of(batched), units=units or _input_units(arrays, batched))
     choices = [
         Rows(name=table.name, columns=columns)
         for table in possible_tables(seen)
@@ -80,7 +83,7 @@ def infer_outputs(
         raise NotDetectionsError(
             f"the model's outputs are not detections: {shapes}. Expected rows with a whole class number, a "
             "score from 0 to 1 and 4 or 8 coordinates, or masks with classes and scores. Was it saved "
-            "without its post-processing or NMS?"
+            "without its post-processing or NMS? `ort-detops optimize` reads other frameworks' raw heads."
         )
     outputs = with_companions(rows, seen)
     return with_changes(outputs, geometry_of(outputs), units=units or _input_units(arrays, outputs))
