@@ -58,6 +58,11 @@ def describe(
     if output:
         check_outputs([output, data_file(output)], [model, *data_files])
     recipe = Recipe.load(proto) or Recipe()
+    if recipe.raw and not (columns or output):
+        fields = recipe.raw.model_dump(exclude={"holds", "names"}, exclude_none=True)
+        name = recipe.raw.names[0] if recipe.raw.holds == "head" else proto.graph.output[0].name
+        terminal.show_table(("output", "holds", ""), [(name, recipe.raw.holds, _listed(fields))])
+        return
     outputs = recipe.outputs or describe_model(proto)
     if columns:
         outputs = _with_columns(proto, outputs, _column_names(columns), rows)
@@ -121,5 +126,9 @@ def _show(outputs: Outputs) -> None:
         fields = role.model_dump(exclude={"name", "holds"}, exclude_defaults=True)
         if role.holds == "rows":
             fields["columns"] = ",".join(role.columns or ["unknown"])
-        rows.append((role.name, role.holds, " ".join(f"{key}={value}" for key, value in fields.items())))
+        rows.append((role.name, role.holds, _listed(fields)))
     terminal.show_table(("output", "holds", ""), rows)
+
+
+def _listed(fields: dict[str, object]) -> str:
+    return " ".join(f"{key}={value}" for key, value in fields.items())

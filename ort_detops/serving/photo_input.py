@@ -2,10 +2,11 @@
 
 import numpy as np
 import onnx
+import onnx.version_converter
 
 from ort_detops.dimensions import name_dimensions
 from ort_detops.domain import DOMAIN
-from ort_detops.graph import Graph, Value
+from ort_detops.graph import OPSET, Graph, Value
 from ort_detops.outputs import ClassScores, Masks, Outputs, RawHead, Rows, Unread, describe_graph, geometry_of
 from ort_detops.outputs.description import ROTATED, SCORE, with_changes
 from ort_detops.outputs.finishing import TEXT_CORNERS, add_detections, add_text_boxes
@@ -29,7 +30,7 @@ def with_preprocessing(
     A text detector or a raw head gets further outputs with its detections, which do need the library. Without
     `finish` it keeps its raw outputs, and `run` can't read them.
     """
-    g = Graph.from_model(model)
+    g = Graph.from_model(_in_our_opset(model))
     replaced = [value for value in g.body.inputs if not value.is_initializer()]
     feeds = declared_feeds(model)
     if takes_photos(feeds):
@@ -58,6 +59,18 @@ def with_preprocessing(
     if recipe.outputs is not None or recipe.raw is not None:
         recipe.model_copy(update={"outputs": described, "raw": None}).store(served)
     return served
+
+
+def _in_our_opset(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Other tools' files may be older than the nodes that are added."""
+    if all(each.domain or each.version >= OPSET for each in model.opset_import):
+        return model
+    try:
+        return onnx.version_converter.convert_version(model, OPSET)
+    except (RuntimeError, onnx.version_converter.ConvertError) as error:
+        raise RecipeError(
+            f"pre-processing needs opset {OPSET}, which the model can't be given: {error}"
+        ) from None
 
 
 def _finish(g: Graph, recipe: Recipe, frame: Value) -> Outputs:

@@ -21,6 +21,7 @@ from ..errors import ModelFileError
 from ..finishing import initializers
 from ..rewrites import STANDARD_OPS
 from ..rewrites.imports import IMPORTED_TYPES
+from ..rewrites.rule import RuleOutcome
 from ..saving import data_file, write_model
 
 
@@ -58,9 +59,24 @@ def graph_of(model: onnx.ModelProto, path: Path) -> Graph:
     except (SerdeError, ValueError, onnx.checker.ValidationError) as error:
         raise ModelFileError(f"{path} is not a usable ONNX model: {error.__cause__ or error}") from None
     if model.ir_version < 4:  # Weights had to be listed as inputs. Later, that keeps them from being packed.
-        for value in [value for value in g.body.inputs if value.is_initializer()]:
-            g.body.inputs.remove(value)
+        _unlist_weights(g)
     return g
+
+
+def with_constant_weights(g: Graph) -> list[RuleOutcome]:
+    """Older exporters list all weights as inputs. ONNX Runtime then warns of each, and fuses no layer."""
+    weights = [value for value in g.body.inputs if value.is_initializer()]
+    if len(weights) < len(g.body.initializers) // 2 or not any(
+        use.node.op_type == "Conv" and use.idx == 1 for value in weights for use in value.uses()
+    ):
+        return []
+    _unlist_weights(g)
+    return [RuleOutcome("weights listed as inputs -> constants", str(value.name)) for value in weights]
+
+
+def _unlist_weights(g: Graph) -> None:
+    for value in [value for value in g.body.inputs if value.is_initializer()]:
+        g.body.inputs.remove(value)
 
 
 def with_interface(g: Graph, old: onnx.ModelProto) -> onnx.ModelProto:

@@ -31,9 +31,8 @@ from ..saving import data_file, write_model
 from . import onnx_files
 from .feeds import make_feeds
 from .importing import about_unloadable, imported
-from .recipes import known_recipe, with_outputs
+from .recipes import caveats, known_recipe, with_outputs
 from .trial import try_model
-from .ultralytics import Ultralytics
 from .yolo import YoloNms, append_nms, find_head, image_of, image_size, own_suppressor
 
 _Arrays = Mapping[str, Array]
@@ -121,7 +120,8 @@ def optimize_onnx(
         old = stack.enter_context(onnx_files.temporary(loadable, source.name)) if is_imported else source
         if g.opset > _LAST_POOLING_OPSET and any(kind(node) in _POOLING for node in g.body.all_nodes()):
             old = stack.enter_context(onnx_files.in_opset(old, _LAST_POOLING_OPSET))
-        outcomes = [*imports, *apply(g, [*STANDARD_OPS, *FUSIONS] if goal.has_library else [])]
+        outcomes = [*imports, *onnx_files.with_constant_weights(g)]
+        outcomes += apply(g, [*STANDARD_OPS, *FUSIONS] if goal.has_library else [])
 
         def head_for(nms: YoloNms) -> RawHead:
             run = _sample(old, feeds, device, threads) if inputs is not None or image_of(g.body) else ({}, {})
@@ -135,8 +135,7 @@ def optimize_onnx(
             # The nodes that tell what the outputs hold are among those that a target replaces.
             recipe, note = with_outputs(g, recipe, head_for)
             notes += note
-        if task := Ultralytics(g.ir_model.metadata_props).other_task:
-            notes.append(f"the model's task is {task!r}; `run` reads only boxes, rotated boxes and masks")
+        notes += caveats(model, recipe)
         result = Optimization((*outcomes, *filter(None, [outcome]), *goal.convert(g)), notes=tuple(notes))
         if result.changed:
             model = onnx_files.with_interface(g, model)

@@ -1,6 +1,6 @@
 """Works out the recipe of a model that another tool made."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import onnx
@@ -8,7 +8,7 @@ import onnx
 from ort_detops.graph import Graph
 from ort_detops.outputs import OutputsError, RawHead, describe_graph
 from ort_detops.photos.feeding import declared_size
-from ort_detops.recipe import Recipe
+from ort_detops.recipe import LimitSide, Recipe
 
 from .ultralytics import Ultralytics
 from .yolo import YoloNms
@@ -19,8 +19,7 @@ def known_recipe(model: onnx.ModelProto) -> Recipe | None:
     stored = Recipe.load(model)
     if stored and stored.steps is not None:
         return stored
-    metadata = {entry.key: entry.value for entry in model.metadata_props}
-    stated = Ultralytics(metadata).recipe(declared_size(model))
+    stated = _ultralytics(model).recipe(declared_size(model))
     if stated and stored:
         return stored.model_copy(update={"steps": stated.steps, "labels": stored.labels or stated.labels})
     return stored or stated
@@ -45,3 +44,21 @@ def with_outputs(
         return recipe, [
             f"`run` may not read this model's outputs. {error} --layout and --head go with --add-nms."
         ]
+
+
+def caveats(model: onnx.ModelProto, recipe: Recipe | None) -> Iterator[str]:
+    if task := _ultralytics(model).other_task:
+        yield f"the model's task is {task!r}; `run` reads only boxes, rotated boxes and masks"
+    if (
+        (size := declared_size(model))
+        and recipe
+        and any(isinstance(s, LimitSide) for s in recipe.steps or ())
+    ):
+        yield (
+            f"the file takes only {size[0]} x {size[1]}, so pages are stretched to that. "
+            "`ort-detops export` of the Paddle model gives one for any size"
+        )
+
+
+def _ultralytics(model: onnx.ModelProto) -> Ultralytics:
+    return Ultralytics({entry.key: entry.value for entry in model.metadata_props})

@@ -93,15 +93,19 @@ def test_other_outputs_stay(optimized):
 @pytest.mark.parametrize(
     ("model", "layout", "message"),
     [
-        (yolo("N,A,B"), None, "fits either layout"),
-        (yolo("1,60,5"), None, "not a plain v5 detection head"),
+        (yolo("1,60,5"), None, "not a plain detection head"),
         (yolo("1,39,60", names="[a, b, c]"), None, "not a plain v8 detection head"),  # It has mask weights.
         (yolo("1,3,60,8"), None, "One output of rank 3 must be the head"),
         (yolo("3,7,60"), "v5", "should be scores from 0 to 1, but runs from"),
     ],
-    ids=["no sizes", "no classes", "extra channels", "rank 4", "wrong layout"],
+    ids=["no classes", "extra channels", "rank 4", "wrong layout"],
 )
 def test_other_heads_are_refused(optimized, tmp_path, model, layout, message):
     with pytest.raises(UnsupportedError, match=message):
         optimized(model, add_nms=YoloNms(layout=layout), check=True, inputs=raw_head("v8"))
     assert not (tmp_path / "new.onnx").exists()
+
+
+def test_without_sizes_or_values_the_layout_must_be_given(optimized):
+    with pytest.raises(UnsupportedError, match="fits either layout"):
+        optimized(yolo("N,A,B"), add_nms=YoloNms())

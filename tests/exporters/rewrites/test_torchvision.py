@@ -51,6 +51,17 @@ def test_inverted_boxes_and_those_on_the_borders_between_levels(optimized):
     assert_same_answers(optimized(old).model, old, feeds, atol=1e-4)
 
 
+def test_a_last_map_that_no_box_is_sent_to(optimized):
+    """As in the MobileNet R-CNNs, where two maps have one scale."""
+    old, feeds, _ = load("dynamo/pooling")
+    (highest,) = [tensor for tensor in old.graph.initializer if tensor.name == nodes(old, "Clip")[0].input[2]]
+    highest.CopyFrom(onnx.numpy_helper.from_array(np.float32(4), highest.name))
+    feeds["boxes"][0, 0] = [0, 0, 600, 600]
+    new = optimized(old).model
+    assert our_ops(new) == {"MultiLevelRoiAlign": 1}
+    assert_same_answers(new, old, feeds, atol=1e-4)
+
+
 def nodes(model, op_type):
     return [node for node in model.graph.node if node.op_type == op_type]
 
