@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, TypeVar
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
 from ort_detops.errors import DetopsError
-from ort_detops.outputs.description import Outputs, Stored, classes_of, with_changes
+from ort_detops.outputs.description import Outputs, Rows, Stored, classes_of, with_changes
 from ort_detops.outputs.labels import class_offset, label_note
-from ort_detops.outputs.raw import Raw
+from ort_detops.outputs.raw import Raw, RawHead
 
 if TYPE_CHECKING:
     import onnx
@@ -217,7 +217,10 @@ class Recipe(Stored):
     def notes(self) -> list[str]:
         """What a user should know before trusting the detections."""
         unapplied = [f"not applied: {setting}" for setting in self.not_applied]
-        return [*filter(None, [label_note(self.labels, self.outputs)]), *unapplied]
+        outputs = self.outputs
+        if isinstance(self.raw, RawHead):
+            outputs = (Rows(name=self.raw.names[0], classes=self.raw.classes),)
+        return [*filter(None, [label_note(self.labels, outputs)]), *unapplied]
 
     @field_validator("version")
     @classmethod

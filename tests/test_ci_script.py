@@ -9,7 +9,11 @@ import pytest
 SCRIPT = (Path(__file__).parents[1] / ".ci/run").read_text()
 STEP = re.compile(r"^step_(\w+)\(\) \{(.*?)^\}$", re.MULTILINE | re.DOTALL)
 BODIES = dict(STEP.findall(SCRIPT))
-NEED_REFERENCE = {name for name, body in BODIES.items() if re.search(r"\$\{?reference\b|\.\./shared", body)}
+NEED_REFERENCE = {
+    name
+    for name, body in BODIES.items()
+    if re.search(r"\$\{?reference\b|\.\./shared", body) and "if [[ -d $reference ]]" not in body
+}
 
 
 @pytest.fixture

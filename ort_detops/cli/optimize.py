@@ -35,6 +35,7 @@ _Layout = Literal[
     "nanodet-plus",
     "picodet",
     "end2end",
+    "end2end-centres",
     "end2end-obb",
 ]
 
@@ -164,9 +165,8 @@ def _recipe(
     recipe = known
     if config:
         read = read_config(config)
-        recipe = read.model_copy(
-            update={"outputs": known.outputs, "raw": read.raw or known.raw, "head": None}
-        )
+        kept = {} if read.raw else {"outputs": known.outputs, "raw": known.raw}
+        recipe = read.model_copy(update={"head": None, **kept})
     if flags.fit and not (flags.size or flags.short_side) and (size := declared_size(proto)):
         flags = replace(flags, size=f"{size[0]},{size[1]}")
     for step in recipe.steps or ():

@@ -2,7 +2,7 @@
 
 from ort_detops.domain.declaration import FLOAT, SAME, Attr, Input, Output, TrustsCounts, op
 from ort_detops.domain.pooling import Pooling, Sampling
-from ort_detops.domain.suppression import Selection
+from ort_detops.domain.suppression import SelectsIndices
 
 
 @op
@@ -27,7 +27,7 @@ class RotatedIou:
 
 
 @op
-class RotatedNms(Selection):
+class RotatedNms(SelectsIndices):
     """Run greedy NMS on rotated boxes, for each class of each image.
 
     Boxes and their IoU are those of RotatedIou. A NaN score is never a candidate.

@@ -42,7 +42,7 @@ class _Greedy:
     nms_eta = Attr(float, "Below 1, shrinks the threshold after each kept box.", default=1.0)
 
 
-class Selection:
+class SelectsIndices:
     selected_indices = Output(INT64, "K 3", "Image, class and box; by image, then class, then score.")
     selected_scores = Output(SAME, "K", "The score of each.")
 
@@ -190,7 +190,7 @@ class NonMaxSuppression:
 
 
 @op
-class SoftNms(Selection):
+class SoftNms(SelectsIndices):
     """Lower the scores of boxes that overlap a better one, in place of dropping them.
 
     For each class of each image, select the best box that is left, and multiply each other's score by:

@@ -111,7 +111,7 @@ def _from_boxes(
         boxes = g.op("Mul", g.op("Concat", *cells, axis=2), strides)
     if is_rotated:
         boxes = _rotated_corners(g, boxes, part(-1))
-    elif not (head.corners or is_final):
+    elif not (head.corners or head.layout == "end2end"):
         boxes = g.op("MatMul", boxes, _TO_CORNERS)
     if head.layout in ("v5", "yolox"):
         scores = g.op("Mul", part(5, after_scores, by_box=False), part(4, 5, by_box=False))

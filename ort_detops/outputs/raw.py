@@ -16,6 +16,7 @@ HeadLayout = Literal[
     "nanodet-plus",
     "picodet",
     "end2end",
+    "end2end-centres",
     "end2end-obb",
 ]
 _Count = Annotated[int, Field(ge=1, lt=2**31)]

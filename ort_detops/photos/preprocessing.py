@@ -63,7 +63,7 @@ def add_preprocessing(
         raise RecipeError(
             f"the pre-processing is not known: {recipe.unsupported or 'the model holds none'}. "
             "Give `ort-detops export`, or `ort-detops optimize` for an ONNX file, --config, or --mean, --std "
-            "and --size or --short-side"
+            "and --size or --short-side. For a file from Ultralytics, `optimize` needs no flags"
         )
     target = image_feed(feeds)
     image = _Image(g, PendingImage(g, pixels, channels, has_library), fixed_size(target))

@@ -101,6 +101,30 @@ def test_ultralytics_masks(found, is_final, flags):
     assert (first.mask == wanted).all() and not second.mask.any()
 
 
+@pytest.mark.parametrize("is_final", [False, True])
+def test_ultralytics_detr_is_stretched_and_not_suppressed(found, is_final):
+    boxes = heads.centred(OBJECTS[[0, 0], 2:]) / np.tile(SIZE[::-1], 2)
+    rest = [[0.9, 2], [0.8, 2]] if is_final else [[0, 0, 0.9], [0, 0, 0.8]]
+    model = model_returning(
+        [np.hstack([boxes, rest])[None]], **ULTRALYTICS, task="detect", head="RTDETRDecoder"
+    )
+    box = OBJECTS[0, 2:] * [2, 4 / 3, 2, 4 / 3]
+    assert_allclose(as_rows(found(model)), [[2, 0.9, *box], [2, 0.8, *box]], atol=1e-3)
+
+
+def test_yolov7s_rows_start_with_their_image(found):
+    model = model_returning([np.column_stack([[0, 0], OBJECTS[:, 2:], OBJECTS[:, :2]])])
+    assert_allclose(as_rows(found(model, f"{SCALING} --fit letterbox")), CENTRED * DOUBLED, atol=1e-3)
+
+
+def test_labels_that_a_raw_head_cannot_have_get_a_note(cli):
+    onnx.save(model_returning(heads.yolox()), "m.onnx")
+    assert (
+        "3 classes, but there are 91 labels"
+        in cli(f"optimize m.onnx -o new.onnx {SCALING} --labels coco91").err
+    )
+
+
 def test_poses_are_not_read_as_classes(cli):
     onnx.save(model_returning(heads.v8(np.zeros((CELLS, 6))), **ULTRALYTICS, task="pose"), "m.onnx")
     assert "task is 'pose'" in cli("optimize m.onnx -o new.onnx").err

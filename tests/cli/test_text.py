@@ -69,6 +69,7 @@ def test_a_map_that_is_already_onnx_takes_the_config(cli):
     cli("optimize bare.onnx -o ocr.onnx --config ocr/inference.yml")
     assert_allclose(Detector("ocr.onnx")("page.png")[0].corners, CORNERS)
     assert "text_map" in cli("describe ocr.onnx").out
+    assert "is no map" in cli("optimize model.onnx -o wrong.onnx --config ocr/inference.yml", 1).err
 
 
 @pytest.mark.parametrize(

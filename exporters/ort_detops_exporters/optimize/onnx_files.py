@@ -42,6 +42,9 @@ def load(path: Path) -> Loaded:
                 each.domain = ""
         if not model.graph.output or all(each.domain for each in model.opset_import):
             raise ValueError("it has no graph of standard ops")
+        declared = {"", "ai.onnx", *(each.domain for each in model.opset_import)}
+        for domain in sorted({node.domain for node in all_nodes(model.graph)} - declared):
+            model.opset_import.append(onnx.helper.make_opsetid(domain, 1))  # TensorRT asks for none.
         outside = filter(uses_external_data, initializers(model.graph))
         data_files = {path.parent / ExternalDataInfo(tensor).location for tensor in outside}
         onnx.load_external_data_for_model(model, str(path.parent))

@@ -33,6 +33,7 @@ from .feeds import make_feeds
 from .importing import about_unloadable, imported
 from .recipes import caveats, known_recipe, with_outputs
 from .trial import try_model
+from .ultralytics import Ultralytics
 from .yolo import YoloNms, append_nms, find_head, image_of, image_size, own_suppressor
 
 _Arrays = Mapping[str, Array]
@@ -111,6 +112,7 @@ def optimize_onnx(
     if not goal.has_library:
         check_ops_are_known(model)  # An expansion would pass over an attribute from a later release.
     stored, recipe = Recipe.load(model), recipe or known_recipe(model)
+    stated = Ultralytics.of(model)
     g, imports = imported(model, source)
     is_imported = any(outcome.reason is None for outcome in imports)
     loadable = onnx_files.with_interface(g, model) if is_imported else model
@@ -125,7 +127,9 @@ def optimize_onnx(
 
         def head_for(nms: YoloNms) -> RawHead:
             run = _sample(old, feeds, device, threads) if inputs is not None or image_of(g.body) else ({}, {})
-            return find_head(g, nms, *run, label_count=len(recipe.labels) if recipe else 0, check=check)
+            return find_head(
+                g, nms, stated, *run, label_count=len(recipe.labels) if recipe else 0, check=check
+            )
 
         head, outcome = _chosen_head(g, add_nms, head_for) if add_nms else (None, None)
         narrow = [name for name in head.names if g.value(name).dtype == ir.DataType.FLOAT16] if head else []
@@ -133,7 +137,7 @@ def optimize_onnx(
             recipe = (recipe or Recipe()).describing(append_nms(g, head, padded=add_nms.padded))
         elif recipe != stored or goal.rules:
             # The nodes that tell what the outputs hold are among those that a target replaces.
-            recipe, note = with_outputs(g, recipe, head_for)
+            recipe, note = with_outputs(g, recipe, stated, head_for)
             notes += note
         notes += caveats(model, recipe)
         result = Optimization((*outcomes, *filter(None, [outcome]), *goal.convert(g)), notes=tuple(notes))

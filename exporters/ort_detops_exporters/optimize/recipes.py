@@ -6,9 +6,9 @@ from dataclasses import replace
 import onnx
 
 from ort_detops.graph import Graph
-from ort_detops.outputs import OutputsError, RawHead, describe_graph
+from ort_detops.outputs import OutputsError, RawHead, TextMap, describe_graph
 from ort_detops.photos.feeding import declared_size
-from ort_detops.recipe import LimitSide, Recipe
+from ort_detops.recipe import LimitSide, Recipe, RecipeError
 
 from .ultralytics import Ultralytics
 from .yolo import YoloNms
@@ -19,16 +19,19 @@ def known_recipe(model: onnx.ModelProto) -> Recipe | None:
     stored = Recipe.load(model)
     if stored and stored.steps is not None:
         return stored
-    stated = _ultralytics(model).recipe(declared_size(model))
+    stated = Ultralytics.of(model).recipe(declared_size(model))
     if stated and stored:
         return stored.model_copy(update={"steps": stated.steps, "labels": stored.labels or stated.labels})
     return stored or stated
 
 
 def with_outputs(
-    g: Graph, recipe: Recipe | None, head_for: Callable[[YoloNms], RawHead]
+    g: Graph, recipe: Recipe | None, stated: Ultralytics, head_for: Callable[[YoloNms], RawHead]
 ) -> tuple[Recipe | None, list[str]]:
     """The recipe, saying what the outputs hold if it did not, and a note if that can't be told."""
+    if recipe and isinstance(recipe.raw, TextMap) and len(g.body.outputs[0].shape or "NCHW") != 4:
+        first = g.body.outputs[0]
+        raise RecipeError(f"the config is for a text detector, but {first.name!r} {first.shape} is no map")
     if recipe and (recipe.outputs or recipe.raw):
         return recipe, []
     if outputs := describe_graph(g.body):
@@ -36,8 +39,8 @@ def with_outputs(
     if recipe is None or recipe.steps is None or not any(len(v.shape or "any") == 3 for v in g.body.outputs):
         return recipe, []
     nms = YoloNms(score_threshold=0.001)  # As AP needs it. `run` shows only what passes its own threshold.
-    if "task" in g.ir_model.metadata_props:  # As in Ultralytics' `predict`.
-        nms = replace(nms, iou_threshold=0.7, best_class=True)
+    if "task" in stated.metadata:  # As in Ultralytics' `predict`.
+        nms = replace(nms, iou_threshold=1 if stated.is_detr else 0.7, best_class=True)
     try:
         return recipe.model_copy(update={"raw": head_for(nms)}), []
     except OutputsError as error:
@@ -47,7 +50,7 @@ def with_outputs(
 
 
 def caveats(model: onnx.ModelProto, recipe: Recipe | None) -> Iterator[str]:
-    if task := _ultralytics(model).other_task:
+    if task := Ultralytics.of(model).other_task:
         yield f"the model's task is {task!r}; `run` reads only boxes, rotated boxes and masks"
     if (
         (size := declared_size(model))
@@ -58,7 +61,3 @@ def caveats(model: onnx.ModelProto, recipe: Recipe | None) -> Iterator[str]:
             f"the file takes only {size[0]} x {size[1]}, so pages are stretched to that. "
             "`ort-detops export` of the Paddle model gives one for any size"
         )
-
-
-def _ultralytics(model: onnx.ModelProto) -> Ultralytics:
-    return Ultralytics({entry.key: entry.value for entry in model.metadata_props})

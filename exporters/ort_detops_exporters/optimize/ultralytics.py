@@ -6,11 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import get_args
 
+import onnx
 import yaml
 from pydantic import TypeAdapter, ValidationError
 
 from ort_detops.outputs.raw import HeadLayout
-from ort_detops.recipe import Letterbox, Normalize, Recipe, Side
+from ort_detops.recipe import Letterbox, Normalize, Recipe, Resize, Side
 
 _GREY, _USUAL_SIZE, _USUAL_THRESHOLD = 114, (640, 640), 0.25
 _DETECTION_TASKS = ("detect", "segment", "obb")
@@ -19,6 +20,22 @@ _DETECTION_TASKS = ("detect", "segment", "obb")
 @dataclass(frozen=True)
 class Ultralytics:
     metadata: Mapping[str, str]
+    query_width: int | None = None
+    """The last axis of the first output, if the graph samples as deformable attention does."""
+
+    @classmethod
+    def of(cls, model: onnx.ModelProto) -> "Ultralytics":
+        dims = model.graph.output[0].type.tensor_type.shape.dim
+        attends = any(node.op_type == "GridSample" for node in model.graph.node)
+        metadata = {entry.key: entry.value for entry in model.metadata_props}
+        return cls(metadata, dims[-1].dim_value if dims and attends else None)
+
+    @property
+    def is_detr(self) -> bool:
+        """Its photos are stretched, and its boxes need no NMS. Older releases don't name the head."""
+        if "head" in self.metadata:
+            return self.metadata["head"] == "RTDETRDecoder"
+        return "task" in self.metadata and self.query_width == 4 + len(self.labels)
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -41,6 +58,8 @@ class Ultralytics:
         layouts: Sequence[HeadLayout] = get_args(HeadLayout)
         if "task" not in self.metadata:
             return layouts
+        if self.is_detr:
+            return ["end2end-centres", "v8-transposed"]
         has_nms = re.search(r"'nms': True", self.metadata.get("args", ""))
         is_final, is_rotated = (
             has_nms or self.metadata.get("end2end") == "True",
@@ -59,5 +78,6 @@ class Ultralytics:
             size = declared_size or TypeAdapter(tuple[Side, Side]).validate_json(
                 self.metadata.get("imgsz", "")
             )
-        steps = Letterbox(size=size, fill=(_GREY,) * 3), Normalize(mean=(0, 0, 0), std=(255, 255, 255))
+        fitting = Resize(size=size) if self.is_detr else Letterbox(size=size, fill=(_GREY,) * 3)
+        steps = fitting, Normalize(mean=(0, 0, 0), std=(255, 255, 255))
         return Recipe(labels=self.labels, steps=steps, threshold=_USUAL_THRESHOLD)

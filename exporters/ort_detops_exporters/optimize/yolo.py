@@ -69,6 +69,7 @@ def image_size(graph: ir.Graph, feeds: Mapping[str, Array]) -> tuple[int, int] |
 def find_head(
     g: Graph,
     nms: YoloNms,
+    stated: Ultralytics,
     feeds: Mapping[str, Array],
     arrays: Mapping[str, Array],
     *,
@@ -76,7 +77,6 @@ def find_head(
     check: bool,
 ) -> RawHead:
     """`arrays` are the outputs for `feeds`. Both are empty if the model was not run. Raises OutputsError."""
-    stated = Ultralytics(g.ir_model.metadata_props)
     if stated.other_task:
         raise NotDetectionsError(
             f"The model's task is {stated.other_task!r}, which is not a plain detection head."

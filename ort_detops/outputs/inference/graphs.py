@@ -133,7 +133,7 @@ def _traced_columns(table: ir.Value) -> Columns | None:
         widths = [last_size(part) for part in node.inputs if part is not None]
         if node.op_type in SUPPRESSORS or widths[0] in (2, 6) or widths[:3] in ([1, 1, 4], [1, 1, 8]):
             found.add(readings[0])
-        elif widths in ([4, 1], [4, 1, 1]):
+        elif widths in ([4, 1], [4, 1, 1], [1, 4, 1, 1]):
             found.add(readings[-1])
     return found.pop() if len(found) == 1 else None
 

@@ -36,7 +36,7 @@ class Evidence:
     classes: int | None = None
     """As the file states it."""
     labels: int = 0
-    """How many the user gave. It only decides between readings that both fit."""
+    """How many the user gave. One too many is common, so it can raise a doubt but not settle one."""
 
     def shape(self, value: ir.Value) -> list[int | None]:
         if value.name in self.arrays:
@@ -77,7 +77,6 @@ def read_head(seen: Evidence, name: str | None = None) -> RawHead:
         for h in fitting
         if not (h.prototypes and any(o.layout == h.layout and not o.prototypes for o in fitting))
     ]
-    fitting = [head for head in fitting if head.classes == seen.labels] or fitting
     if not fitting:
         listed = "; ".join(dict.fromkeys(f"as {head.layout}, {reason}" for head, reason in reasons.items()))
         advice = "" if is_told else " If it is one of these all the same, give --layout."
@@ -89,13 +88,13 @@ def read_head(seen: Evidence, name: str | None = None) -> RawHead:
 
 
 def contradiction(seen: Evidence, head: RawHead) -> str | None:
-    """Why a layout that the user gave is wrong: the values are unlike it, and fit another."""
+    """Why the values speak against a layout that the user gave."""
+    name, other = head.names[0], None
     with suppress(OutputsError):
-        other = read_head(replace(seen, layouts=get_args(HeadLayout)), head.names[0])
-        reason = doubt(head, seen.arrays.get(head.names[0]), has_grid=bool(other.strides))
-        if reason and other.layout != head.layout:
-            return f"{head.names[0]!r} looks like {other.layout}. As {head.layout}, {reason}"
-    return None
+        other = read_head(replace(seen, layouts=get_args(HeadLayout)), name)
+    reason = doubt(head, seen.arrays.get(name), has_grid=bool(other and other.strides))
+    likeness = f"looks like {other.layout}" if other else "is unlike that layout"
+    return reason and f"{name!r} {likeness}. As {head.layout}, {reason}"
 
 
 def _by_shape(seen: Evidence, table: ir.Value) -> Iterator[RawHead]:
@@ -126,6 +125,7 @@ def _by_shape(seen: Evidence, table: ir.Value) -> Iterator[RawHead]:
         yield from heads("v5", last, 5)
         yield from heads("v8-transposed", last, 4)
     yield from heads("end2end", last, 6)
+    yield from heads("end2end-centres", last, 6)
     yield from heads("end2end-obb", last, 7)
     if strides and last:
         yield from heads("yolox", last, 5, strides=strides, units="input_pixels")
@@ -174,6 +174,8 @@ def _unlikely(seen: Evidence, head: RawHead, table: ir.Value, array: Array | Non
     has_grid = any(seen.strides(boxes, anchors) for anchors in (1, 3))
     is_stated = head.classes is not None and head.classes in (seen.classes, seen.labels)
     match head.layout:
+        case "v8-transposed" if widths[:2] in ([4, 1], [2, 2]) and 1 in widths[:-1]:
+            return "its first score is made apart from the others, as objectness is"
         case "v8-transposed" if (
             not is_stated and widths[:2] != [4, head.classes] and (has_grid or not seen.input_size)
         ):
@@ -182,7 +184,11 @@ def _unlikely(seen: Evidence, head: RawHead, table: ir.Value, array: Array | Non
             return "nothing shows that its last number is an angle"
         case "end2end-obb" if "v5" in seen.layouts and array is None:
             return "nothing shows that its last number is an angle"
-        case "end2end" | "end2end-obb" if has_grid and "v5" in seen.layouts:
+        case "end2end-centres" if "end2end" in seen.layouts and not doubt(
+            head.model_copy(update={"layout": "end2end"}), array, has_grid=has_grid
+        ):
+            return "its boxes may be corners"
+        case "end2end" | "end2end-centres" | "end2end-obb" if has_grid and "v5" in seen.layouts:
             return "it has a row for each cell"
         case "yolox" if (
             array is None and widths and maker and maker.op_type != "Conv" and widths[0] in (2, 4)

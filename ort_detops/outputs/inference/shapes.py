@@ -1,5 +1,6 @@
 """Gives each output its role, by its shape and type."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -30,7 +31,7 @@ Columns = tuple[str, ...]
 READINGS: dict[int, tuple[Columns, ...]] = {
     5: ((*BOX, SCORE),),  # JDE before PaddleDetection 2.3, which has one class.
     6: ((CLASS, SCORE, *BOX), (*BOX, SCORE, CLASS)),
-    7: ((CLASS, SCORE, *BOX, ORDER),),
+    7: ((CLASS, SCORE, *BOX, ORDER), ("image", *BOX, CLASS, SCORE)),  # The second is YOLOv7's.
     8: ((CLASS, SCORE, *BOX, ORDER, ORDER_TIEBREAK),),
     10: ((CLASS, SCORE, *CORNERS),),
 }
@@ -104,9 +105,10 @@ def batched_fields(seen: Sequence[SeenOutput]) -> Outputs | None:
     mmdeploy has boxes with scores, and classes. TensorRT has a count, and boxes, scores and classes apart.
     """
     roles: list[Role]
-    if [(len(each.shape), each.dtype.kind) for each in seen[1:3]] == [(3, "f"), (2, "f")] and len(seen) == 4:
-        count, boxes, scores, classes = seen
-        if not count.is_a("iu", 1, 2) or boxes.shape[2] not in (4, None) or not classes.is_a("fiu", 2):
+    tensorrts = sorted(seen, key=_place_among_tensorrts)
+    if [len(each.shape) for each in tensorrts[1:]] == [3, 2, 2]:
+        count, boxes, scores, classes = tensorrts
+        if not (count.is_a("iu", 1, 2) and boxes.shape[2] in (4, None) and scores.is_a("f", 2)):
             return None
         roles = [
             Rows(name=each.name, columns=columns)
@@ -128,6 +130,17 @@ def batched_fields(seen: Sequence[SeenOutput]) -> Outputs | None:
             roles.append(Masks(name=each.name, over="box" if is_small else "input"))
     by_name = {role.name: role for role in roles}
     return tuple(by_name.get(each.name, Unread(name=each.name)) for each in seen)
+
+
+def _place_among_tensorrts(output: SeenOutput) -> int:
+    """Count, boxes, scores, classes. Where classes are floats too, only names and order tell the last two."""
+    if len(output.shape) == 3:
+        return 1
+    if output.dtype.kind in "iu" and output.shape[1:] in ((), (1,)):
+        return 0
+    if re.search("class|label", output.name, re.IGNORECASE):
+        return 3
+    return 2 if output.dtype.kind == "f" else 0 if re.search("num|count", output.name) else 3
 
 
 def with_companions(rows: list[Rows], seen: Sequence[SeenOutput]) -> Outputs:

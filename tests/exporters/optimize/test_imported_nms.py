@@ -168,8 +168,23 @@ def test_mmdeploys_batched_nms(imported, opset, open_sizes, box_sets, with_indic
     assert_same(got, [np.dstack([boxes, scores]), *numbers[: 1 + with_indices]])
 
 
-def test_the_padded_outputs_are_read_as_detections(optimized):
+def test_a_domain_that_the_file_does_not_declare(optimized, caplog):
     model, feeds = one_node("EfficientNMS_TRT", scene(), tensorrt_outputs(), "TRT", **EFFICIENT)
+    del model.opset_import[0]
+    assert_array_equal(run_model(optimized(model).model, feeds)["num_dets"][:, 0], by_opencv(*scene())[0])
+    assert not caplog.records
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (1, 2, 3, 0), (0, 1, 3, 2)])
+@pytest.mark.parametrize(
+    ("op", "classes", "settings"),
+    [("EfficientNMS_TRT", np.int32, EFFICIENT), ("BatchedNMSDynamic_TRT", f32, BATCHED)],
+)
+def test_the_padded_outputs_are_read_as_detections(optimized, op, classes, settings, order):
+    model, feeds = one_node(op, scene(), tensorrt_outputs(classes), "TRT", **settings)
+    outputs = [model.graph.output[place] for place in order]
+    del model.graph.output[:]
+    model.graph.output.extend(outputs)
     new = optimized(model, recipe=Recipe(labels=tuple("abcd"))).model
     table = read_table(run_model(new, feeds), Recipe.load(new).outputs)
     _, boxes, scores, classes, _ = by_opencv(*scene())

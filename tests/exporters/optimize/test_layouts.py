@@ -1,9 +1,11 @@
 """`--add-nms` on each layout of head. The right answer is the objects that were planted in it."""
 
 import numpy as np
+import onnxruntime
 import pytest
 from numpy.testing import assert_allclose
 
+from ort_detops.recipe import Recipe
 from ort_detops_exporters import UnsupportedError, YoloNms
 from support import heads
 from support.canned import best_first
@@ -107,3 +109,28 @@ def test_a_box_may_be_held_to_its_best_class(detect):
     table[0, 4 + 1, heads.cell_of(OBJECTS[0, 2:])] = 0.5
     assert detect(model_returning([table]))[:, 0].tolist() == [2, 0, 1]
     assert detect(model_returning([table]), best_class=True)[:, 0].tolist() == [2, 0]
+
+
+def test_a_label_too_many_does_not_turn_objectness_into_a_class(optimized):
+    with pytest.raises(UnsupportedError, match="fits either layout, v5 or v8-transposed"):
+        optimized(model_returning(heads.v5()), add_nms=YoloNms(), recipe=Recipe(labels=tuple("_abc")))
+
+
+def test_finished_rows_of_centres_and_sizes(detect):
+    (table,) = heads.end_to_end()
+    table[0, :, :4] = heads.centred(table[0, :, :4])
+    model = model_returning([table[:, :2]])
+    assert_allclose(detect(model), OBJECTS, atol=1e-3)
+    with pytest.raises(UnsupportedError, match=r"looks like end2end-centres\. As end2end, most of its boxes"):
+        detect(model, layout="end2end")
+
+
+@pytest.mark.parametrize("name", ["yolox", "nanodet", "end2end"])
+def test_the_standard_target_in_opset_11(optimized, name):
+    model = model_returning(HEADS[name])
+    model.opset_import[0].version = 11
+    new = optimized(model, add_nms=YoloNms(), target="standard", check=True).model
+    rows, _ = onnxruntime.InferenceSession(new.SerializeToString()).run(
+        None, {"images": np.zeros((1, 3, *SIZE), f32)}
+    )
+    assert_allclose(best_first(rows), OBJECTS, atol=1e-3)

@@ -38,9 +38,13 @@ def expressible(name, arguments):
     return arguments
 
 
+def is_depthwise(name, arguments):
+    return "separable" in name or arguments.get("depthwise", False)
+
+
 def check(name, arguments, seed=0):
     """Odd seeds have fixed sizes, and so go through constant folding. A depthwise Conv needs them."""
-    got = run_expanded(name, arguments, fixed_sizes=seed % 2 == 1 or arguments.get("depthwise", False))
+    got = run_expanded(name, arguments, fixed_sizes=seed % 2 == 1 or is_depthwise(name, arguments))
     if name == "prepare_image":
         check_levels(got["image"], arguments, seed)
     else:
@@ -73,7 +77,7 @@ def test_gives_the_kernels_answers(name, size, seeds):
 
 @each_op
 def test_has_no_loop_branch_or_sequence(name):
-    found = kinds(expanded(name, expressible(name, case(name, 7)), fixed_sizes=False))
+    found = kinds(expanded(name, expressible(name, case(name, 7)), fixed_sizes="separable" in name))
     assert [kind for kind in found if kind in ("If", "Loop", "Scan") or "Sequence" in kind] == []
 
 
@@ -177,7 +181,7 @@ def test_inside_a_branch_inside_a_loop(opset):
         ("ai.detops.Nms(x)", r"Nms \(.*iou_threshold must be a number"),
         ("ai.detops.Nms <iou_threshold = 0.5> ()", r"Nms \(.*boxes"),
         ("ai.detops.Nms <iou_threshold = 0.5, softness = 1> (x)", "attribute softness.*upgrade"),
-        ("ai.detops.SoftNms(x)", "the op SoftNms.*upgrade"),
+        ("ai.detops.FutureNms(x)", "the op FutureNms.*upgrade"),
     ],
 )
 def test_a_node_that_is_damaged_or_from_a_later_release(optimized, node, message):

@@ -31,6 +31,7 @@ from .parts import (
     Entry,
     Exceeds,
     Image,
+    ImageRows,
     IsEmpty,
     Joined,
     Length,
@@ -39,7 +40,6 @@ from .parts import (
     Numbers,
     Offset,
     Part,
-    Rows,
 )
 
 _RESHAPES = ("Reshape", "Squeeze", "Unsqueeze")
@@ -142,7 +142,7 @@ class Body:
     def _own_row(self, x: Value) -> Part:
         if dtype(x).kind == "i" and rank(x) == 1:
             return Numbers((Entry(self.per_image(x)),))
-        return Rows(self.per_image(x))
+        return ImageRows(self.per_image(x))
 
     def _own_rows(self, x: Value, counts: Value) -> Part:
         unfilled = before_filling(counts)
@@ -181,23 +181,23 @@ class Body:
     def _on_one_row(self, node: ir.Node, parts: list[Part | None]) -> Part | None:
         """A few numbers for each image, such as its size. They are held as one flat row."""
         g, first = self.g, parts[0]
-        if not isinstance(first, Rows) or first.counts is not None:
+        if not isinstance(first, ImageRows) or first.counts is not None:
             return None
         x = self._flat(first)
         match kind(node), [_items(part) for part in parts[1:]]:
             case "Reshape" | "Squeeze" | "Unsqueeze", _:
-                return Rows(x)
+                return ImageRows(x)
             case "Gather", [(int(place),)] if rank(operand(node, 0)) == 1:
-                return Rows(g.op("Gather", x, [place], axis=1))
+                return ImageRows(g.op("Gather", x, [place], axis=1))
             case "Concat", _ if rank(node.outputs[0]) == 1:
-                return Rows(g.concat([self._flat(part) for part in parts], 1))
+                return ImageRows(g.concat([self._flat(part) for part in parts], 1))
             case "Expand", [(Entry(counts), int(width))] if are_counts(counts) and width == dims(x)[1]:
                 if dims(operand(node, 0))[-1:] == [width] and rank(node.outputs[0]) == 2:
-                    return Rows(Tensor(g, x).take(image_of_rows(g, counts)).value, counts)
+                    return ImageRows(Tensor(g, x).take(image_of_rows(g, counts)).value, counts)
         return None
 
     def _flat(self, part: Part | None) -> Value:
-        if not isinstance(part, Rows) or part.counts or not (width := product(dims(part.value)[1:])):
+        if not isinstance(part, ImageRows) or part.counts or not (width := product(dims(part.value)[1:])):
             raise NotPerImage
         return self.g.reshape(part.value, [0, width])
 
@@ -226,7 +226,12 @@ class Body:
         own, shared = [], []
         for place, value in enumerate(filter(None, node.inputs)):
             part = self.part(value)
-            if place < 3 and isinstance(part, Rows) and not part.counts and rank(part.value) == rank(value):
+            if (
+                place < 3
+                and isinstance(part, ImageRows)
+                and not part.counts
+                and rank(part.value) == rank(value)
+            ):
                 own.append(part.value)
             elif place >= 3 and isinstance(part, Value):
                 shared.append(part)
@@ -238,7 +243,7 @@ class Body:
         boxes, scores, counts = ops.generate_proposals(
             self.g, own[0], own[1], own[2], shared[0], variances=variances, **settings(node)
         )
-        return [Rows(boxes, counts), Rows(scores, counts), Numbers((Entry(counts),))]
+        return [ImageRows(boxes, counts), ImageRows(scores, counts), Numbers((Entry(counts),))]
 
     def _choice(self, node: ir.Node) -> list[Part]:
         then, otherwise = (attribute(node, name).outputs for name in ("then_branch", "else_branch"))
@@ -280,7 +285,7 @@ class Body:
             per_image=True,
             stable=True,
         )
-        return Rows(collected.boxes, collected.counts)
+        return ImageRows(collected.boxes, collected.counts)
 
     def _filled(self, if_empty: Value, otherwise: Value, counts: Value) -> Part:
         g, row, rest = self.g, self.part(if_empty), self.part(otherwise)
@@ -295,7 +300,7 @@ class Body:
             raise NotPerImage
         if rest.value.graph is g.body or dims(row) != [1, *dims(rest.value)[1:]]:
             raise NotPerImage
-        return Rows(filled(g, rest.value, counts, Tensor(g, row)), g.op("Max", counts, 1))
+        return ImageRows(filled(g, rest.value, counts, Tensor(g, row)), g.op("Max", counts, 1))
 
 
 def _items(part: Part | None) -> tuple[Number, ...] | None:
@@ -307,17 +312,17 @@ def _items(part: Part | None) -> tuple[Number, ...] | None:
     return tuple(array.ravel().tolist())
 
 
-def _levels(part: Part | None) -> tuple[Rows, ...] | None:
+def _levels(part: Part | None) -> tuple[ImageRows, ...] | None:
     if isinstance(part, Joined):
         return part.levels
-    return (part,) if isinstance(part, Rows) and part.counts else None
+    return (part,) if isinstance(part, ImageRows) and part.counts else None
 
 
 def _is_count(item: Number) -> bool:
     return item >= 0 if isinstance(item, int) else isinstance(item, Entry) and are_counts(item.vector)
 
 
-def _are_proposals(rows: Rows) -> bool:
+def _are_proposals(rows: ImageRows) -> bool:
     return made_by(rows.value, "ai.detops.GenerateProposals") is not None
 
 

@@ -9,7 +9,7 @@ from ...builder import dtype
 from ..draft import Draft
 from ..matching import attribute, behind, integers, made_by, operand, optional, origin, scalar
 from .body import Body
-from .parts import Entry, Image, Length, NotPerImage, Numbers, Offset, Rows
+from .parts import Entry, Image, ImageRows, Length, NotPerImage, Numbers, Offset
 from .pasting import pasted_masks
 
 _KEEP_NUMBER = ("Cast", "Reshape", "Squeeze", "Unsqueeze")
@@ -81,7 +81,7 @@ def _list(body: Body, state: Value, following: Value) -> Value:
         raise NotPerImage
     item = operand(insert, 1)
     match body.part(item):
-        case Rows(rows, counts) if counts is not None:
+        case ImageRows(rows, counts) if counts is not None:
             return g.op("SplitToSequence", rows, counts)
         case Numbers((Entry(counts),)) if len(item.shape or ()) == 1:
             return g.op("SplitToSequence", g.cast(counts, dtype(item)))

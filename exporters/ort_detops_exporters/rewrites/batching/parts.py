@@ -33,7 +33,7 @@ class Offset:
 
 
 @dataclass(frozen=True)
-class Rows:
+class ImageRows:
     """The image's rows of `value`. Without `counts`, each image has one."""
 
     value: Value
@@ -44,7 +44,7 @@ class Rows:
 class Joined:
     """The image's rows of several tensors, one after another."""
 
-    levels: tuple[Rows, ...]
+    levels: tuple[ImageRows, ...]
 
 
 @dataclass(frozen=True)
@@ -86,5 +86,5 @@ class Corner:
     value: Value
 
 
-Part: TypeAlias = Value | Numbers | Rows | Joined | Exceeds | IsEmpty | Corner
+Part: TypeAlias = Value | Numbers | ImageRows | Joined | Exceeds | IsEmpty | Corner
 """A plain value is the same for every image. A list of rows within a turn is held as Joined."""

@@ -193,11 +193,19 @@ def where(condition: Tensor, x: Like, y: Like) -> Tensor:
 
 
 def minimum(x: Like, y: Like) -> Tensor:
-    return op("Min", x, y)
+    return where(op("Less", x, y), x, y) if _are_early_integers(x, y) else op("Min", x, y)
 
 
 def maximum(x: Like, y: Like) -> Tensor:
-    return op("Max", x, y)
+    return where(op("Less", x, y), y, x) if _are_early_integers(x, y) else op("Max", x, y)
+
+
+def _are_early_integers(*operands: Like) -> bool:
+    """Min and Max take integers only from opset 12."""
+    return any(
+        isinstance(each, Tensor) and each.g.opset < 12 and each.value.dtype and each.value.dtype.is_integer()
+        for each in operands
+    )
 
 
 def clamp(x: Tensor, low: Like, high: Like) -> Tensor:
