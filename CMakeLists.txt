@@ -42,6 +42,10 @@ if(WIN32)
   target_compile_definitions(detops_settings INTERFACE _CRT_SECURE_NO_WARNINGS NOMINMAX)
 endif()
 
+# Sources are compiled in batches, since most of each one's time would go into the same headers.
+set(CMAKE_UNITY_BUILD ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
+
 file(GLOB core_sources CONFIGURE_DEPENDS custom_ops_cpp/core/*.cpp)
 add_library(detops_core STATIC ${core_sources})
 target_link_libraries(detops_core PUBLIC detops_settings)
@@ -68,6 +72,8 @@ if(targets_x86_64)
   add_instruction_set(avx2 -mavx2 -mfma -mf16c)
   add_instruction_set(avx512 -mavx512f -mavx512vl -mavx512dq -mavx512bw -mfma -mf16c)
 endif()
+
+set(CMAKE_UNITY_BUILD OFF)
 
 add_library(ort_detops SHARED
   custom_ops_cpp/ort/cpu_kernels.cpp custom_ops_cpp/ort/custom_op.cpp custom_ops_cpp/ort/library.cpp)

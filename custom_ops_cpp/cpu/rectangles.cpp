@@ -93,14 +93,14 @@ Rectangle SmallestRectangle(std::vector<Pixel> pixels) {
 double MeanWithin(const Rectangle& rectangle, const Plane& plane) {
   const std::array<Pixel, 4> corners = CutCorners(rectangle);
   const auto [upper, lower] = std::minmax_element(corners.begin(), corners.end());
-  struct Span {
+  struct RowSpan {
     int32_t begin = INT32_MAX, end = INT32_MIN;
   };
   const int32_t top = upper->y;
-  std::vector<Span> spans(lower->y - top + 1);
+  std::vector<RowSpan> spans(lower->y - top + 1);
   for (int i = 0; i < 4; ++i) {
     ForEachPixelOfLine(corners[i], corners[(i + 1) % 4], [&](const Pixel& pixel) {
-      Span& span = spans[pixel.y - top];
+      RowSpan& span = spans[pixel.y - top];
       span = {std::min(span.begin, pixel.x), std::max(span.end, pixel.x + 1)};
     });
   }

@@ -21,7 +21,7 @@ CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 MOST_COPIES_TO_HOST = 3
 # SOLOv2 sizes its steps by what passes a threshold, and Paddle 2.0's Mask R-CNN loops over the masks.
 MORE_COPIES = {"solov2-2.1": 4, "solov2-2.6": 4, "mask_rcnn_finding_nothing-2.0": 9}
-WITH_LOOPS = {"mask_rcnn_finding_nothing-2.0", "picodet_esnet-2.2"}
+WITH_LOOPS = {"mask_rcnn_finding_nothing-2.0", "picodet_esnet-2.2", "ttfnet-2.6"}
 HEAVY_OPS = {
     *OPS,
     "Conv",

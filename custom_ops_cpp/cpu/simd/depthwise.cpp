@@ -5,7 +5,7 @@ namespace detops::cpu::DETOPS_ISA {
 namespace {
 
 // The outputs that are summed together, and so share their loads.
-constexpr int kColumns = 8, kRows = kRegisters / 16;
+constexpr int kColumns = 8, kOutputRows = kRegisters / 16;
 
 // The inputs of such a tile. Bit i of a mask says whether row or column i is on the map.
 struct Window {
@@ -22,8 +22,8 @@ DETOPS_INLINE uint32_t BitsWithin(int64_t first, int64_t count, int64_t size) {
 // Adds one row of inputs to the rows of outputs from kFirst to kLast. `weights` are those of the first.
 template <int kSide, int kStride, int kFirst, int kLast>
 DETOPS_INLINE void AddRow(const Window& window, uintptr_t pixel, size_t count, const float* weights,
-                          Floats (&sums)[kRows * kColumns]) {
-  Floats taps[kRows][kSide];
+                          Floats (&sums)[kOutputRows * kColumns]) {
+  Floats taps[kOutputRows][kSide];
   DETOPS_UNROLL for (int r = kFirst; r <= kLast; ++r) {
     DETOPS_UNROLL for (int x = 0; x < kSide; ++x) {
       taps[r][x] = Load(weights + (x - (r - kFirst) * kStride * kSide) * kLanes);
@@ -45,21 +45,23 @@ DETOPS_INLINE void AddRow(const Window& window, uintptr_t pixel, size_t count, c
 // One vector of channels from `channel` on, of which `count` are real.
 template <int kSide, int kStride>
 DETOPS_INLINE void SumTile(const Window& window, size_t channel, size_t count, const float* weights,
-                           Floats (&sums)[kRows * kColumns]) {
+                           Floats (&sums)[kOutputRows * kColumns]) {
   const auto row = [&](int y) { return window.corner + y * window.row_bytes + channel * sizeof(float); };
   const auto taps = [&](int y) { return weights + channel * kSide * kSide + y * kSide * kLanes; };
   constexpr int kShared =
-      kRows == 1 ? 0 : kStride;  // The first row of inputs that both rows of outputs read.
+      kOutputRows == 1 ? 0 : kStride;  // The first row of inputs that both rows of outputs read.
   int y = 0;
   _Pragma("GCC unroll 1") for (; y < kShared; ++y) {
     if (window.rows >> y & 1) AddRow<kSide, kStride, 0, 0>(window, row(y), count, taps(y), sums);
   }
   _Pragma("GCC unroll 1") for (; y < kSide; ++y) {
-    if (window.rows >> y & 1) AddRow<kSide, kStride, 0, kRows - 1>(window, row(y), count, taps(y), sums);
+    if (window.rows >> y & 1)
+      AddRow<kSide, kStride, 0, kOutputRows - 1>(window, row(y), count, taps(y), sums);
   }
   _Pragma("GCC unroll 1") for (; y < kSide + kShared; ++y) {
     if (window.rows >> y & 1) {
-      AddRow<kSide, kStride, kRows - 1, kRows - 1>(window, row(y), count, taps(y - kShared), sums);
+      AddRow<kSide, kStride, kOutputRows - 1, kOutputRows - 1>(window, row(y), count, taps(y - kShared),
+                                                               sums);
     }
   }
 }
@@ -70,16 +72,16 @@ __attribute__((noinline)) void ConvolveTile(const Window window, size_t begin, s
                                             size_t out_width, const Epilogue& epilogue) {
   for (size_t channel = begin; channel < end; channel += kLanes) {
     const size_t count = kIsWhole ? kLanes : end - channel;
-    Floats sums[kRows * kColumns];
+    Floats sums[kOutputRows * kColumns];
     DETOPS_UNROLL for (Floats& sum : sums) sum = Floats{};
     SumTile<kSide, kStride>(window, channel, count, weights, sums);
-    if (kIsWhole && rows == kRows && columns == kColumns && epilogue.activation != Activation::kSwish) {
+    if (kIsWhole && rows == kOutputRows && columns == kColumns && epilogue.activation != Activation::kSwish) {
       Finish(sums, epilogue.At(0, channel),
              [&](size_t i) { return Place{i / kColumns * out_width + i % kColumns, 0, kLanes}; });
       continue;
     }
-    Floats copy[kRows * kColumns];  // So that `sums` needs no address.
-    DETOPS_UNROLL for (int i = 0; i < kRows * kColumns; ++i) copy[i] = sums[i];
+    Floats copy[kOutputRows * kColumns];  // So that `sums` needs no address.
+    DETOPS_UNROLL for (int i = 0; i < kOutputRows * kColumns; ++i) copy[i] = sums[i];
     FinishTile<kColumns>(copy, {rows, columns, out_width}, channel, count, epilogue);
   }
 }
@@ -92,7 +94,7 @@ void DepthwiseRowsOf(const ConvShape& shape, const float* image, int64_t first, 
   window.pixel_bytes = channels * sizeof(float);
   window.row_bytes = shape.width * window.pixel_bytes;
   for (int64_t row = 0, rows; row < count; row += rows) {
-    rows = shape.stride_y == kStride ? Min<int64_t>(kRows, count - row) : 1;
+    rows = shape.stride_y == kStride ? Min<int64_t>(kOutputRows, count - row) : 1;
     const int64_t top = (first + row) * shape.stride_y - shape.top;
     window.rows = BitsWithin(top, (rows - 1) * kStride + kSide, shape.height);
     for (int64_t column = 0; column < shape.out_width; column += kColumns) {
