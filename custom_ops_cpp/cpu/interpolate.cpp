@@ -119,12 +119,15 @@ std::optional<Windows> WindowsOf(const std::vector<Tap>& taps, int taps_each, in
 
 void ResizeByWindows(const RowBlender& blender, const WindowTaps& taps, int64_t length, float* out,
                      Context& context) {
+  constexpr int64_t kRowsAhead = 4, kLongestFetch = 512;  // The processor follows a longer row by itself.
   const int64_t sources = blender.row_length();
   const SimdKernels& simd = Simd();
   context.ParallelRanges(blender.rows(), length, [&](int64_t begin, int64_t end) {
     // Blending runs a row ahead, since a window that spans two fresh stores has to wait for them.
     const Buffer<float> blended(2 * sources);
     for (int64_t row = begin - 1; row < end; ++row) {
+      if (row + kRowsAhead < end)
+        PrefetchToWrite(out + (row + kRowsAhead) * length, Min(length, kLongestFetch));
       if (row + 1 < end) blender.Blend(row + 1, 0, sources, &blended[(row + 1) % 2 * sources]);
       if (row >= begin) simd.BlendWindows(&blended[row % 2 * sources], taps, length, out + row * length);
     }

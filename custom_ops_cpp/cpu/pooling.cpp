@@ -59,8 +59,7 @@ class ChannelBlock {
       }
       const BoxTaps taps = plan_.TapsOf(entry);
       const PoolTarget target{settings_.height, settings_.width, ring_.Rows(entry.top, entry.bottom),
-                              line_.data(), bins_.data()};
-      PrefetchToWrite(outputs_.values + first, channels_ * bin_count_);
+                              line_.data(),     bins_.data(),    outputs_.values + first};
       simd_.PoolBox(settings_.pooling, taps, target);
       simd_.Transpose(bins_.data(), kBlock, bin_count_, channels_, outputs_.values + first, bin_count_);
       if (outputs_.argmax) WriteArgmax(taps, target, outputs_.argmax + first);

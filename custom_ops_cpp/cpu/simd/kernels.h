@@ -140,6 +140,8 @@ struct PoolTarget {
   const float* const* rows;  // The map's pixels, by row.
   float* line;               // Scratch, for `column_count` pixels.
   float* bins;
+  const float*
+      destination;  // Where the bins go next. It is fetched bit by bit, so that pooling need not wait.
 };
 using PoolBoxFn = void(Pooling pooling, const BoxTaps& box, const PoolTarget& target);
 // For kMax: writes y * map_width + x of the first cell that holds each bin's value, as the bits of an int32.
