@@ -31,8 +31,9 @@ DETOPS_INLINE void WithTapCount(int taps, const Body& body) {
 }
 
 // Folds kTaps rows into `line`, at the box's columns. With kResume it adds to what `line` holds.
+// Inlined, it would have too few registers for its rows.
 template <Pooling kPooling, int kTaps, bool kResume>
-DETOPS_INLINE void FoldRows(const Tap* taps, const BoxTaps& box, const PoolTarget& target) {
+__attribute__((noinline)) void FoldRows(const Tap* taps, const BoxTaps& box, const PoolTarget& target) {
   const float* rows[kTaps];
   Floats weights[kTaps];
   DETOPS_UNROLL for (int t = 0; t < kTaps; ++t) {
