@@ -30,7 +30,6 @@ GOLDEN, HARD_CASES, RCNN = "tests/golden", "tests/cuda/check_kernels.py", "tests
 # These need no result of the runtime's own kernels.
 OUR_OPS_ALONE = (
     "tests/cuda/check_provider.py",
-    "tests/cuda/check_placement.py",
     "tests/ops/test_bad_input.py",
     "tests/ops/test_threads.py::test_one_session_serves_many_threads",
 )
@@ -49,7 +48,7 @@ class Gpu:
     settings: tuple[str, ...] = ("-DORT_DETOPS_CUDA=ON", "-DCMAKE_CUDA_ARCHITECTURES=native")
     targets: tuple[str, ...] = ("cuda_bridge",)
     benchmark_options: tuple[str, ...] = ()
-    provider_tests: tuple[str, ...] = (GOLDEN, RCNN, *OUR_OPS_ALONE)
+    provider_tests: tuple[str, ...] = (GOLDEN, RCNN, "tests/cuda/check_placement.py", *OUR_OPS_ALONE)
 
     def built(self, name: str) -> str:
         return str(self.folder / f"tests/cuda/lib{name}.so")

@@ -2,10 +2,13 @@
 
 Placement, copies, the arena, streams and graph capture are then the runtime's own code. Our kernels run under
 the emulation, and the runtime's do nothing.
+
+`python -m tools.cuda_stubs WHEEL FOLDER` builds them without sanitizers, for LD_LIBRARY_PATH.
 """
 
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 EMULATION = Path(__file__).resolve().parents[1] / "tests/cuda/emulation"
@@ -34,3 +37,16 @@ def build_stubs(wheel: Path, emulation_library: Path, folder: Path) -> None:
             command += [f"-I{EMULATION}", EMULATION / "stub_runtime.cpp", emulation_library]
             command += [f"-Wl,-rpath,{emulation_library.parent}"]
         subprocess.run(command, check=True)
+
+
+def main(wheel: Path, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    library = folder / "libcuda_emulation.so"
+    flags = ["-std=c++17", "-O1", "-shared", "-fPIC", "-fcf-protection=none", f"-I{EMULATION}"]
+    sources = [EMULATION / "blocks.cpp", EMULATION / "runtime.cpp"]
+    subprocess.run(["g++", *flags, *sources, "-o", library], check=True)
+    build_stubs(wheel, library, folder)
+
+
+if __name__ == "__main__":
+    main(*(Path(argument).resolve() for argument in sys.argv[1:]))

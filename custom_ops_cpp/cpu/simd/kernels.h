@@ -21,6 +21,7 @@ namespace detops::cpu {
 
 // Channels or rows that go through a loop together: one cache line, and a whole number of vectors.
 constexpr int kBlock = 16;
+constexpr int kLineBytes = kBlock * sizeof(float);
 
 // Transposing touches memory in many short runs, which the processor's own prefetcher misses.
 DETOPS_INLINE void PrefetchToRead(const float* values, size_t count) {

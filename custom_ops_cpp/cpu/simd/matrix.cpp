@@ -4,7 +4,6 @@
 namespace detops::cpu::DETOPS_ISA {
 namespace {
 
-constexpr size_t kLineBytes = kBlock * sizeof(float);
 constexpr int kSteps = 4;  // Steps of depth between two turns of prefetching.
 
 // The next weights, which are fetched while rows are multiplied. They may lie past the end of any array.

@@ -54,7 +54,7 @@ DETOPS_INLINE Floats ChannelOf(const BoxOf<Floats>& pixels, int channel) {
 
 void BlendByteRows(const uint8_t* image, size_t row_bytes, const Tap* taps, int taps_each, const Tap* next,
                    float* line) {
-  constexpr int kVectors = 4, kLineBytes = kBlock * sizeof(float);
+  constexpr int kVectors = 4;
   size_t i = 0;
   for (; i + kVectors * kLanes <= row_bytes; i += kVectors * kLanes) {
     Floats sums[kVectors] = {};

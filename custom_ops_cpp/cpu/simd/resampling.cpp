@@ -84,7 +84,7 @@ void PoolBoxAs(const BoxTaps box, const PoolTarget target) {
     const uintptr_t destination =
         reinterpret_cast<uintptr_t>(target.destination);  // It may hold fewer channels.
     for (size_t bin = static_cast<size_t>(i) * target.width, end = bin + target.width; bin < end; ++bin) {
-      __builtin_prefetch(reinterpret_cast<const void*>(destination + bin * kBlock * sizeof(float)), 0, 2);
+      __builtin_prefetch(reinterpret_cast<const void*>(destination + bin * kLineBytes), 0, 2);
     }
     if (kPooling == Pooling::kMax && taps[0].weight == 0) {
       memset(bins, 0, sizeof(float) * kBlock * target.width);
