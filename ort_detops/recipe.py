@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
+from ort_detops.choices import Interpolation as Interpolation
 from ort_detops.errors import DetopsError
 from ort_detops.outputs.description import Outputs, Rows, Stored, classes_of, with_changes
 from ort_detops.outputs.labels import class_offset, label_note
@@ -41,17 +42,6 @@ Positive = Annotated[float, Field(gt=0)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Nesting = Literal["both", "outer", "inner"]
 # OpenCV's filters, then Pillow's, which widen as they reduce.
-Interpolation = Literal[
-    "nearest",
-    "linear",
-    "cubic",
-    "area",
-    "lanczos",
-    "pillow_nearest",
-    "pillow_linear",
-    "pillow_cubic",
-    "pillow_lanczos",
-]
 
 
 class RecipeError(DetopsError, ValueError):

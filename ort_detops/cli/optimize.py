@@ -8,10 +8,11 @@ import zlib
 from collections import defaultdict
 from dataclasses import astuple, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ort_detops.choices import HeadLayout
 from ort_detops.cli import recipe_options as shared
 from ort_detops.cli import terminal
 from ort_detops.cli.options import DeviceOption, ProviderOption, TargetOption, output_file, provider_of
@@ -24,20 +25,6 @@ if TYPE_CHECKING:
     from ort_detops_exporters.optimize import Optimization
 
 _NODES_SHOWN = 3
-# A test holds this to `HeadLayout`, whose import would slow every command's start.
-_Layout = Literal[
-    "v5",
-    "v8",
-    "v8-obb",
-    "v8-transposed",
-    "yolox",
-    "nanodet",
-    "nanodet-plus",
-    "picodet",
-    "end2end",
-    "end2end-centres",
-    "end2end-obb",
-]
 
 
 def _for_check(text: str, *names: str, **settings: Any) -> Any:
@@ -67,7 +54,9 @@ def optimize(
     add_nms: Annotated[
         bool, _for_nms("Return detections and counts in place of the head.", "--add-nms")
     ] = False,
-    layout: Annotated[_Layout | None, _for_nms("Default: the only one that fits the head's values.")] = None,
+    layout: Annotated[
+        HeadLayout | None, _for_nms("Default: the only one that fits the head's values.")
+    ] = None,
     head: Annotated[str | None, _for_nms("The head's name. Default: the only output of rank 3.")] = None,
     score_threshold: Annotated[
         float | None, _for_nms("A detection must score above this. Default: 0.25.", min=0, max=1)

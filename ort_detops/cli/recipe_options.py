@@ -5,24 +5,14 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from ort_detops import choices
+
 
 def recipe_option(text: str, *names: str, **settings: Any) -> Any:
     panel = "Pre-processing and labels (each overrides what came with the model)"
     return typer.Option(*names, help=text, rich_help_panel=panel, **settings)
 
 
-# A test holds this to the recipe's, whose import would slow every command's start.
-FilterName = Literal[
-    "nearest",
-    "linear",
-    "cubic",
-    "area",
-    "lanczos",
-    "pillow_nearest",
-    "pillow_linear",
-    "pillow_cubic",
-    "pillow_lanczos",
-]
 FitName = Literal["stretch", "pad", "letterbox"]
 
 Config = Annotated[Path | None, recipe_option("A config file of PaddleDetection, PaddleX or PaddleOCR.")]
@@ -42,7 +32,7 @@ Fill = Annotated[
 ShortSide = Annotated[int | None, recipe_option("Scale photos' short side to this.")]
 MaxSide = Annotated[int | None, recipe_option("With --short-side: the limit on the long side.")]
 Interpolation = Annotated[
-    FilterName | None,
+    choices.Interpolation | None,
     recipe_option("OpenCV's filter, or Pillow's. Default: linear."),
 ]
 Bgr = Annotated[bool | None, recipe_option("The model's channel order. Default: RGB.", "--bgr/--rgb")]

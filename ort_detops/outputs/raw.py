@@ -4,21 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field, model_validator
 
+from ort_detops.choices import HeadLayout as HeadLayout
 from ort_detops.outputs.description import Stored, Units
 
-HeadLayout = Literal[
-    "v5",
-    "v8",
-    "v8-obb",
-    "v8-transposed",
-    "yolox",
-    "nanodet",
-    "nanodet-plus",
-    "picodet",
-    "end2end",
-    "end2end-centres",
-    "end2end-obb",
-]
 _Count = Annotated[int, Field(ge=1, lt=2**31)]
 
 

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import get_args
+from typing import get_args, get_type_hints
 
 import numpy as np
 import onnx
@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 from PIL import Image
 
-from ort_detops.cli import optimize, recipe_options
+from ort_detops.cli import optimize
 from ort_detops.outputs.raw import HeadLayout
 from ort_detops.photos import Detector
 from ort_detops.recipe import Interpolation, Letterbox, Normalize, Recipe, ToBgr
@@ -48,8 +48,9 @@ def clipped(rows):
 
 
 def test_the_flags_offer_all_that_the_library_has():
-    assert get_args(optimize._Layout) == get_args(HeadLayout)
-    assert get_args(recipe_options.FilterName) == get_args(Interpolation)
+    flags = get_type_hints(optimize.optimize)
+    assert get_args(get_args(flags["layout"])[0]) == get_args(HeadLayout)
+    assert get_args(get_args(flags["interpolation"])[0]) == get_args(Interpolation)
 
 
 @pytest.mark.parametrize("flags", ["", "--add-nms", "--add-nms --padded"])

@@ -148,9 +148,9 @@ def optimize_onnx(
             result = replace(result, recipe=recipe)
         write_model(model, scratch, external=bool(data_files))
         if check and result.changed:
-            arrays, size = feeds(), partial(image_size, g.body)
-            finish = None if head is None or add_nms is None else partial(_finished, head, size(arrays))
-            del g, model, loadable, feeds, size  # Leave their memory to the runtime.
+            arrays = feeds()
+            finish = partial(_finished, head, image_size(g.body, arrays)) if head else None
+            del g, model, loadable, feeds  # Leave their memory to the runtime.
             if narrow:
                 old = stack.enter_context(onnx_files.widened(old, *narrow))
             run = partial(try_model, device=device, threads=threads)

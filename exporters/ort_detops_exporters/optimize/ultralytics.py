@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import get_args
 
 import onnx
@@ -37,7 +38,7 @@ class Ultralytics:
             return self.metadata["head"] == "RTDETRDecoder"
         return "task" in self.metadata and self.query_width == 4 + len(self.labels)
 
-    @property
+    @cached_property
     def labels(self) -> tuple[str, ...]:
         with suppress(yaml.YAMLError, ValidationError, RecursionError):
             names = yaml.load(self.metadata.get("names", ""), yaml.BaseLoader)

@@ -20,6 +20,7 @@ from ort_detops.outputs.description import (
     geometry_of,
     with_changes,
 )
+from ort_detops.outputs.inference.readings import are_probabilities
 from ort_detops.outputs.inference.shapes import (
     HOW_TO_DECLARE,
     READINGS,
@@ -34,7 +35,6 @@ from ort_detops.outputs.table import Array, read_table
 
 # Most fractions of the input stay below this, and boxes in pixels don't.
 LARGEST_FRACTION = 2.0
-_ROUNDING = 1e-3
 
 
 def settled(
@@ -100,7 +100,7 @@ def _fields(table: Array, columns: Columns) -> dict[str, Array]:
 def _fits(table: Array, columns: Columns) -> bool:
     fields = _fields(table, columns)
     are_whole = all((fields[name] % 1 == 0).all() for name in (CLASS, ORDER) if name in fields)
-    return are_whole and bool(((fields[SCORE] >= -_ROUNDING) & (fields[SCORE] <= 1 + _ROUNDING)).all())
+    return are_whole and are_probabilities(fields[SCORE])
 
 
 def _numbered_first(seen: list[SeenOutput]) -> list[Rows]:

@@ -44,12 +44,9 @@ class _Padded(NamedTuple):
 
 def _by_class(g: Draft, boxes: Value, scores: Value) -> tuple[Value, Value]:
     """Boxes [N, M, 1 or C, 4] and scores [N, M, C], in float32. Either may come without its short axis."""
-    scores = (
-        g.op("Reshape", g.op("Cast", scores, to=_FLOAT), [0, 0, -1])
-        if rank(scores) != 3
-        else g.op("Cast", scores, to=_FLOAT)
-    )
-    boxes = g.op("Cast", boxes, to=_FLOAT)
+    boxes, scores = (g.op("Cast", each, to=_FLOAT) for each in (boxes, scores))
+    if rank(scores) != 3:
+        scores = g.op("Reshape", scores, [0, 0, -1])
     if rank(boxes) == 3:
         return g.op("Unsqueeze", boxes, axes=[2]), scores
     return (boxes if rank(boxes) == 4 else g.op("Reshape", boxes, [0, 0, -1, 4])), scores
@@ -222,12 +219,6 @@ def rotated_nms(g: Draft, node: ir.Node) -> list[Value]:
     return as_declared(g, node, [ops.rotated_nms(g, boxes, scores, **limits).selected_indices])
 
 
-def _as_batch(g: Draft, node: ir.Node) -> tuple[Value, Value]:
-    """mmcv's ops take one class of one image."""
-    boxes, scores = inputs(node, 2)
-    return g.op("Unsqueeze", boxes, axes=[0]), g.op("Unsqueeze", scores, axes=[0, 1])
-
-
 @rule("SoftNonMaxSuppression", does="SoftNonMaxSuppression -> ai.detops.SoftNms")
 def soft_nms(g: Draft, node: ir.Node) -> list[Value]:
     method, threshold = (
@@ -236,9 +227,11 @@ def soft_nms(g: Draft, node: ir.Node) -> list[Value]:
     )
     if method not in (0, 1, 2) or (method == 0 and threshold <= 0):
         raise CannotReplace("its method must be 1, 2, or 0 with a positive iou_threshold")
+    boxes, scores = inputs(node, 2)  # Of one class of one image.
     indices, lowered = ops.soft_nms(
         g,
-        *_as_batch(g, node),
+        g.op("Unsqueeze", boxes, axes=[0]),
+        g.op("Unsqueeze", scores, axes=[0, 1]),
         method="hard" if method == 0 else "linear" if method == 1 else "gaussian",
         iou_threshold=max(_just_below(threshold), 0),
         sigma=number(node, float, "sigma", default=0.5) if method == 2 else 1,
@@ -246,7 +239,6 @@ def soft_nms(g: Draft, node: ir.Node) -> list[Value]:
         pixel_offset=bool(number(node, int, "offset", default=0)),
     )
     # mmcv keeps the best box even if it is below `min_score`.
-    boxes, scores = inputs(node, 2)
     has_boxes = g.op("Cast", g.op("Cast", g.op("Shape", scores), to=ir.DataType.BOOL), to=_INT64)
     best = g.ops("TopK", scores, has_boxes, outputs=2, axis=0)
     kept, indices = (
